@@ -18,8 +18,8 @@ from speed_setup import MODEL, VQA, every_row, stopwatch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import eyechart
-from eyechart.core.loading import quiet
 from eyechart.core.samples import SHORT_ANSWER
+from eyechart.runtime.loading import quiet
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16"}
 TASK = """

@@ -11,12 +11,12 @@ from pathlib import Path
 from plain import load_plain
 from speed_setup import MODEL, VQA, asking, read_rows
 
-from eyechart.core.hardware import describe_hardware
 from eyechart.core.images import to_pixels
-from eyechart.core.loading import quiet
 from eyechart.core.models import Runtime
 from eyechart.core.samples import SHORT_ANSWER
 from eyechart.models.pretrained import PretrainedModel
+from eyechart.runtime.hardware import describe_hardware
+from eyechart.runtime.loading import quiet
 
 PREAMBLES = [
     "",

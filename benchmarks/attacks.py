@@ -17,7 +17,8 @@ from eyechart.attacks.ascent import Ascent
 from eyechart.attacks.objectives import CrossEntropy, reference
 from eyechart.attacks.rules import AutoPgd
 from eyechart.core.images import to_pixels
-from eyechart.core.views import Picture, from_tensor
+from eyechart.core.views import Picture
+from eyechart.runtime.tensors import from_tensor
 
 
 @dataclass

@@ -18,11 +18,11 @@ from attacks_setup import BUILD, attack, direct_victim, run_all
 from plain import PlainModel
 from speed_setup import asking
 
-from eyechart.core.hardware import describe_hardware, placement
-from eyechart.core.loading import quiet
 from eyechart.core.models import Runtime
 from eyechart.core.samples import SHORT_ANSWER
-from eyechart.core.views import from_tensor
+from eyechart.runtime.hardware import describe_hardware, placement
+from eyechart.runtime.loading import quiet
+from eyechart.runtime.tensors import from_tensor
 
 SYSTEM = "A user asks about pictures, and an assistant replies. " * 3  # As long as Vicuna's.
 QUESTION, ANSWER, EPS = "What is the man on the left holding?", "umbrella", 8 / 255

@@ -16,9 +16,10 @@ from torch.nn.functional import cross_entropy
 
 from eyechart.core.calls import Request, Turn
 from eyechart.core.images import to_pixels
-from eyechart.core.loading import quiet
 from eyechart.core.samples import SHORT_ANSWER
-from eyechart.core.views import Picture, View, to_tensor
+from eyechart.core.views import Picture, View
+from eyechart.runtime.loading import quiet
+from eyechart.runtime.tensors import to_tensor
 
 
 def contenders(plain, ours, pixels, question, reply):

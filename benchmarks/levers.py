@@ -14,10 +14,10 @@ from plain import load_plain
 from speed_setup import MODEL
 
 from eyechart.core.calls import Request, Turn
-from eyechart.core.hardware import describe_hardware
-from eyechart.core.loading import quiet
 from eyechart.core.models import Runtime
 from eyechart.models.pretrained import PretrainedModel
+from eyechart.runtime.hardware import describe_hardware
+from eyechart.runtime.loading import quiet
 
 RESOLUTION, BATCH, TOKENS, REPEATS = 256, 4, 32, 5
 

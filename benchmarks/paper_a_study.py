@@ -19,13 +19,14 @@ from speed_setup import DATA, MODEL, read_rows, stopwatch
 from strategy_grid import STRATEGIES, PlainLoop
 
 import eyechart.api.running
-from eyechart.core.hardware import describe_hardware
 from eyechart.core.images import to_pixels
-from eyechart.core.loading import quiet
 from eyechart.core.strategies import Query
-from eyechart.core.views import Picture, View, from_tensor, to_tensor
+from eyechart.core.views import Picture, View
 from eyechart.corruptions import GROUPS
 from eyechart.engine.scheduler import Scheduler
+from eyechart.runtime.hardware import describe_hardware
+from eyechart.runtime.loading import quiet
+from eyechart.runtime.tensors import from_tensor, to_tensor
 from eyechart.study.builder import Builder
 
 RESOLUTION = 256

@@ -18,11 +18,11 @@ from pyautoattack.autopgd_base import APGDAttack
 from speed_setup import MODEL, VQA, asking, every_row, stopwatch
 
 import eyechart
-from eyechart.core.hardware import auto_precision, describe_hardware
 from eyechart.core.images import to_pixels
-from eyechart.core.loading import quiet
 from eyechart.core.models import Runtime
 from eyechart.data.memory import InMemory
+from eyechart.runtime.hardware import auto_precision, describe_hardware
+from eyechart.runtime.loading import quiet
 from eyechart.strategies.prompts import SENTENCES
 
 RESOLUTION = 256

@@ -9,7 +9,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from eyechart.core.boxes import Box
 from eyechart.core.calls import Attention, Reply
-from eyechart.core.hardware import placement
+from eyechart.runtime.hardware import placement
 
 
 def load_plain(name, runtime, resolution=None, batch_size=8):

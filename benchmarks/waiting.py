@@ -20,11 +20,11 @@ from unittest.mock import patch
 from speed_setup import DATA, MODEL, VQA, read_rows, stopwatch
 
 import eyechart
-from eyechart.core.hardware import auto_precision, describe_hardware
 from eyechart.engine.units import Unit
 from eyechart.engine.worker import Worker
 from eyechart.models.adapter import Adapter
 from eyechart.models.adapter.families import Family
+from eyechart.runtime.hardware import auto_precision, describe_hardware
 
 WATCHED = {
     "loading": (Worker, "load", time.perf_counter),

@@ -13,7 +13,7 @@ from eyechart.attacks import Apgd
 from eyechart.attacks.ascent import Ascent
 from eyechart.attacks.objectives import CrossEntropy
 from eyechart.attacks.rules import AutoPgd
-from eyechart.core.views import to_tensor
+from eyechart.runtime.tensors import to_tensor
 
 EPS = 16 / 255
 

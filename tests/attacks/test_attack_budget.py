@@ -12,7 +12,7 @@ from support.toy_model import ToyModel, toy_victim
 
 from eyechart.attacks.objectives import reference
 from eyechart.core.errors import InputError
-from eyechart.core.views import to_tensor
+from eyechart.runtime.tensors import to_tensor
 from eyechart.study.builder import Builder
 
 MODEL = ToyModel()

@@ -8,7 +8,7 @@ from support.toy_model import ToyModel, toy_victim
 
 from eyechart.attacks import Apgd, Auto, EncoderBim, EncoderCw, EncoderFgsm, Fgsm, Pgd
 from eyechart.core.errors import SampleError
-from eyechart.core.views import to_tensor
+from eyechart.runtime.tensors import to_tensor
 
 CLEAN = np.random.default_rng(0).integers(100, 156, (8, 8, 3), dtype=np.uint8)
 LABEL = str(int(ToyModel().classify(to_tensor(CLEAN)[None]).argmax()))

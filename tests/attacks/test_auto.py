@@ -10,7 +10,8 @@ from eyechart.attacks import Auto
 from eyechart.attacks.aims import Keywords
 from eyechart.attacks.wording import Wording
 from eyechart.core.calls import Reply
-from eyechart.core.views import Picture, to_tensor
+from eyechart.core.views import Picture
+from eyechart.runtime.tensors import tensor_of, to_tensor
 from eyechart.study.builder import Builder
 
 CLEAN = np.full((2, 2, 3), 200, np.uint8)
@@ -42,7 +43,7 @@ class Scripted:
         return logit + slope * levels[channel.long()]
 
     def logits(self, requests, replies):
-        images = [request.images[0].tensor() for request in requests]
+        images = [tensor_of(request.images[0]) for request in requests]
         return [
             [torch.stack([self.next_logits(reply[:t], image) for t in range(len(reply))])]
             for image, (reply,) in zip(images, replies, strict=True)

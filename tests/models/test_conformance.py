@@ -11,9 +11,10 @@ from torch.nn.functional import cross_entropy
 
 from eyechart.core.calls import Request, Turn
 from eyechart.core.models import Runtime
-from eyechart.core.views import Picture, View, from_tensor, to_tensor
+from eyechart.core.views import Picture, View
 from eyechart.models.adapter.packed import PackedAdapter
 from eyechart.models.pretrained import PretrainedModel
+from eyechart.runtime.tensors import from_tensor, to_tensor
 
 FP32 = Runtime("cpu", "fp32")
 WIDE, TALL, SMALL = photo(100, 67), photo(45, 110, seed=1), photo(20, 20, seed=2)

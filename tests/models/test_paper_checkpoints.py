@@ -12,7 +12,8 @@ from support.original_models import OriginalLlava, OriginalPrismatic, write_trai
 
 from eyechart.core.calls import Request, Turn
 from eyechart.core.models import Runtime
-from eyechart.core.views import Picture, View, to_tensor
+from eyechart.core.views import Picture, View
+from eyechart.runtime.tensors import to_tensor
 from eyechart.study.builder import Builder
 
 QUESTION = "What colour is the shape?"

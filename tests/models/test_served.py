@@ -21,6 +21,15 @@ def reads_colours(received):
     return read_colour(received.images, received.text)
 
 
+def generate(model, requests):
+    futures = model.generate(requests)
+    try:
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
 def question(text="Hello?", *images):
     return Request((Turn("user", text, images),), 16)
 
@@ -32,7 +41,7 @@ def load(server, options=""):
 def ask(answer, options=""):
     """The outcome of one request, and how many attempts the server saw."""
     with MockServer(answer) as server:
-        [outcome] = load(server, options).generate([question()])
+        [outcome] = generate(load(server, options), [question()])
     return outcome, len(server.received)
 
 
@@ -58,7 +67,7 @@ def test_a_conversation_keeps_its_roles_and_each_image_is_encoded_once(monkeypat
     crop = View(Picture(np.ones((4, 4, 3), np.uint8)))
     turns = (Turn("user", "Where?", (full,)), Turn("assistant", "[0]"), Turn("user", "?", (crop,)))
     with MockServer() as server:
-        load(server, ",detail=low").generate([Request(turns, 7)] * 5)
+        generate(load(server, ",detail=low"), [Request(turns, 7)] * 5)
     body = server.received[0].body
     assert [message["role"] for message in body["messages"]] == ["user", "assistant", "user"]
     assert [part["type"] for part in body["messages"][0]["content"]] == ["image_url", "text"]
@@ -70,7 +79,7 @@ def test_a_conversation_keeps_its_roles_and_each_image_is_encoded_once(monkeypat
 
 def test_a_reasoning_model_gets_room_to_think_and_no_temperature():
     with MockServer() as server:
-        load(server, ",reasoning_tokens=100").generate([question()])
+        generate(load(server, ",reasoning_tokens=100"), [question()])
     body = server.received[0].body
     assert body["max_completion_tokens"] == 116
     assert not {"temperature", "max_tokens"} & set(body)
@@ -101,7 +110,7 @@ def test_requests_overlap_up_to_the_limit_and_replies_keep_their_order():
         return received.text
 
     with MockServer(echo) as server:
-        replies = load(server, ",concurrency=8").generate([question(str(n)) for n in range(24)])
+        replies = generate(load(server, ",concurrency=8"), [question(str(n)) for n in range(24)])
     assert [reply.text for reply in replies] == [str(n) for n in range(24)]
 
 
@@ -198,7 +207,7 @@ def test_a_run_that_can_only_fail_stops_early(response, advice, most, tmp_path):
 
 def test_many_refused_samples_do_not_stop_a_working_server():
     with MockServer(lambda r: failure(400) if r.text == "bad" else "fine") as server:
-        outcomes = load(server).generate([question("bad")] * 70 + [question()])
+        outcomes = generate(load(server), [question("bad")] * 70 + [question()])
     assert [type(outcome) for outcome in outcomes] == [SampleError] * 70 + [Reply]
 
 
@@ -262,7 +271,7 @@ def test_ctrl_c_drops_the_requests_in_flight():
     with MockServer(interrupt) as server:
         model, started = load(server, ",concurrency=1"), time.monotonic()
         with pytest.raises(KeyboardInterrupt):
-            model.generate([question()] * 3)
+            generate(model, [question()] * 3)
         assert time.monotonic() - started < 15
         release.set()
         time.sleep(0.3)

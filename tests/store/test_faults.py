@@ -119,7 +119,7 @@ def test_a_disk_too_full_for_the_store_leaves_a_run_that_resumes(colours, out, m
 
 
 def test_resuming_keeps_the_runs_precision_or_refuses(tiny_vlm, shapes_file, out, monkeypatch):
-    from eyechart.core import hardware
+    from eyechart.runtime import hardware
 
     study = {"model": tiny_vlm, "data": shapes_file, "limit": 2, "out": out}
     monkeypatch.setattr(hardware, "auto_precision", lambda device: "fp32")

@@ -6,7 +6,8 @@ from scipy.ndimage import gaussian_filter
 from support.queries import noise, play, query
 
 from eyechart.core.errors import InputError
-from eyechart.core.views import Picture, from_tensor, to_tensor
+from eyechart.core.views import Picture
+from eyechart.runtime.tensors import from_tensor, tensor_of, to_tensor
 from eyechart.study.builder import Builder
 
 
@@ -43,20 +44,20 @@ def test_blur_is_a_gaussian_at_any_size(size):
 @pytest.mark.parametrize("size", [(50, 30), (2, 1)])
 def test_an_attack_sees_exactly_what_the_model_will(spec, size):
     view = shown(spec, attacked(noise(*size)))
-    assert np.array_equal(from_tensor(view.tensor()), view.pixels)
+    assert np.array_equal(from_tensor(tensor_of(view)), view.pixels)
 
 
 @pytest.mark.parametrize("spec", ["jpeg", "bit_depth"])
 def test_gradients_pass_straight_through_a_rounding_defence(spec):
     picture = attacked(noise(20, 20))
     weights = torch.randn(3, 20, 20)
-    (shown(spec, picture).tensor() * weights).sum().backward()
+    (tensor_of(shown(spec, picture)) * weights).sum().backward()
     assert torch.equal(picture.tensor.grad, weights)
 
 
 def test_blur_has_its_true_gradient():
     picture = attacked(noise(21, 21))
-    shown("blur:1.5", picture).tensor()[1, 10, 10].backward()
+    tensor_of(shown("blur:1.5", picture))[1, 10, 10].backward()
     expected = np.zeros((3, 21, 21))
     expected[1, 10, 10] = 1
     expected = gaussian_filter(expected, (0, 1.5, 1.5), radius=(0, 5, 5))

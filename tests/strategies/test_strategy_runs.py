@@ -16,8 +16,9 @@ from eyechart.core.boxes import Box
 from eyechart.core.errors import InputError
 from eyechart.core.images import to_pixels
 from eyechart.core.models import Runtime
-from eyechart.core.views import Picture, View, to_tensor
+from eyechart.core.views import Picture, View
 from eyechart.models.adapter.base import Adapter
+from eyechart.runtime.tensors import to_tensor
 from eyechart.strategies import locators
 from eyechart.study.builder import Builder
 

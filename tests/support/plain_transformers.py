@@ -6,7 +6,8 @@ import transformers
 from PIL import Image
 
 from eyechart.core.calls import Request, Turn
-from eyechart.core.views import Picture, View, to_tensor
+from eyechart.core.views import Picture, View
+from eyechart.runtime.tensors import to_tensor
 
 
 def photo(width, height, seed=0):

@@ -9,6 +9,7 @@ from eyechart.core.metrics import Scorer
 from eyechart.core.perturbations import Victim
 from eyechart.core.samples import Sample
 from eyechart.core.views import View
+from eyechart.runtime.tensors import tensor_of
 
 
 class ToyModel:
@@ -30,10 +31,10 @@ class ToyModel:
         return self.features(images) @ self.second
 
     def embed(self, images):
-        return [self.features(view.tensor()[None]) for view in images]
+        return [self.features(tensor_of(view)[None]) for view in images]
 
     def logits(self, requests, replies):
-        return [[self.classify(request.images[0].tensor()[None])] for request in requests]
+        return [[self.classify(tensor_of(request.images[0])[None])] for request in requests]
 
     def generate(self, requests):
         return [Reply(str(int(row.argmax()))) for (row,) in self.logits(requests, None)]

@@ -19,7 +19,8 @@ from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
 from eyechart.core.models import Differentiable
 from eyechart.core.perturbations import Crafted
-from eyechart.core.views import Picture, from_tensor, to_tensor
+from eyechart.core.views import Picture
+from eyechart.runtime.tensors import from_tensor, to_tensor
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -15,7 +15,7 @@ from eyechart.attacks.stages import Stage, stages_for
 from eyechart.core.calls import Steps
 from eyechart.core.models import Differentiable
 from eyechart.core.perturbations import Crafted, Victim
-from eyechart.core.views import from_tensor
+from eyechart.runtime.tensors import from_tensor
 
 if TYPE_CHECKING:
     from torch import Tensor

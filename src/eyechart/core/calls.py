@@ -6,30 +6,31 @@ many of them at once and serves calls of one kind as a batch.
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import Any, Literal, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eyechart.core.boxes import Box
+from eyechart.core.component import Component
 from eyechart.core.views import View
 
-if TYPE_CHECKING:
-    from eyechart.core.models import Attending, Detector, DetectorSpec, Model
-
 T = TypeVar("T")
+Finish: TypeAlias = Literal["stop", "length", "blocked"]
+IMAGE_MARK = re.compile(r"<image (\d{1,4})>")
 
 
 class Host(Protocol):
-    """The loaded models that serve calls."""
+    """The loaded models that serve calls. `core.models` says what each can do."""
 
     @property
-    def model(self) -> Model: ...
+    def model(self) -> Any: ...
 
-    def detector(self, spec: DetectorSpec) -> Detector: ...
+    def detector(self, spec: Any) -> Any: ...
 
 
 class Call(ABC):
@@ -41,7 +42,7 @@ class Call(ABC):
     @classmethod
     def batch_size(cls, host: Host) -> int:
         """How many to serve at once. The engine halves it when memory runs out."""
-        return host.model.batch_size
+        return int(host.model.batch_size)
 
     @classmethod
     @abstractmethod
@@ -58,7 +59,21 @@ class Turn:
     role: Literal["system", "user", "assistant"]
     text: str
     images: tuple[View, ...] = ()
-    """Shown before the text."""
+    marks_images: bool = False
+    """Whether `<image N>` in the text stands for the Nth image."""
+
+    @property
+    def parts(self) -> list[str | View]:
+        """The text and the images, in order. Images without a mark come first."""
+        marked: list[str | View] = []
+        start = 0
+        for mark in IMAGE_MARK.finditer(self.text) if self.marks_images else ():
+            if 0 < int(mark[1]) <= len(self.images):
+                marked += filter(None, [self.text[start : mark.start()]])
+                marked.append(self.images[int(mark[1]) - 1])
+                start = mark.end()
+        rest = [self.text[start:]] if self.text[start:] or not marked else []
+        return [*(view for view in self.images if view not in marked), *marked, *rest]
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,8 @@ class Reply:
     """Without special tokens and outer white space."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    finish: Finish | None = "stop"
+    """Why it ended: by itself, at the token limit, or by a content filter. None if unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +97,7 @@ class Request(Call):
 
     @property
     def images(self) -> list[View]:
-        return [view for turn in self.turns for view in turn.images]
+        return [part for turn in self.turns for part in turn.parts if isinstance(part, View)]
 
     @property
     def text(self) -> str:
@@ -91,9 +108,7 @@ class Request(Call):
 
     @classmethod
     def serve(cls, calls: Sequence[Self], host: Host) -> Sequence[Any]:
-        if submit := getattr(host.model, "submit", None):  # A server: no request waits for another.
-            return [submit(call) for call in calls]
-        return host.model.generate(calls)
+        return list(host.model.generate(calls))
 
 
 @dataclass(frozen=True)
@@ -116,7 +131,7 @@ class Attend(Call):
 
     @classmethod
     def serve(cls, calls: Sequence[Self], host: Host) -> Sequence[list[Attention]]:
-        return cast("Attending", host.model).attention([call.request for call in calls])
+        return list(host.model.attention([call.request for call in calls]))
 
 
 @dataclass(frozen=True)
@@ -130,7 +145,7 @@ class Detection:
 class Detect(Call):
     """The result is a list of the Detections above the threshold, best first."""
 
-    detector: DetectorSpec
+    detector: Component
     image: View
     question: str
     threshold: float | None = None
@@ -142,4 +157,4 @@ class Detect(Call):
 
     @classmethod
     def serve(cls, calls: Sequence[Self], host: Host) -> Sequence[list[Detection]]:
-        return host.detector(calls[0].detector).detect(calls)
+        return list(host.detector(calls[0].detector).detect(calls))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, TypeAlias
@@ -51,6 +52,8 @@ class ModelInfo:
     """The names of its vision encoders, if it has several."""
     axes: Mapping[str, str] = field(default_factory=dict)
     """Design axes: encoder, resolution, language_model, size."""
+    max_pixels: int | None = None
+    """Larger clean images are shrunk to this before they are perturbed."""
 
 
 class Model(Protocol):
@@ -58,8 +61,13 @@ class Model(Protocol):
     def batch_size(self) -> int:
         """How many requests `generate` likes to get at once."""
 
-    def generate(self, requests: Sequence[Request]) -> Sequence[Reply | Exception]:
-        """Greedy replies. An exception stands in the place of a request that failed alone."""
+    def generate(
+        self, requests: Sequence[Request]
+    ) -> Sequence[Reply | Exception | Future[Reply | Exception]]:
+        """Greedy replies. An exception stands in the place of a request that failed alone.
+
+        A server gives futures, so that no request waits for another.
+        """
 
 
 class Differentiable(Model, Protocol):
@@ -129,6 +137,10 @@ class ModelSpec(Component):
 
     @abstractmethod
     def load(self, runtime: Runtime) -> Model: ...
+
+    def lacking(self, model: Any) -> Mapping[Capability, str]:
+        """The capabilities that turned out not to work in the loaded model, and why."""
+        return {}
 
     def check_reachable(self) -> None:
         """Raise EyechartError if the model is on a server that is down or refuses the key.

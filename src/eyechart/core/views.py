@@ -1,6 +1,6 @@
 """Images as a model is shown them: a picture, with crops and filters applied in order.
 
-A view renders to 8-bit pixels for answers, and to a differentiable tensor for attacks.
+A view renders to 8-bit pixels for answers, and `runtime.tensors` to a tensor for attacks.
 """
 
 from __future__ import annotations
@@ -11,24 +11,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from eyechart.core.boxes import Box
-from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels, pixel_digest, to_pixels
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-
-def to_tensor(pixels: Pixels) -> Tensor:
-    """3 × height × width, float32 in [0, 1]."""
-    import torch
-
-    return torch.tensor(pixels).permute(2, 0, 1).contiguous().float() / 255
-
-
-def from_tensor(tensor: Tensor) -> Pixels:
-    """The nearest 8-bit image."""
-    levels = (tensor.detach().float() * 255).round().clamp(0, 255).byte()
-    return levels.permute(1, 2, 0).contiguous().cpu().numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +33,13 @@ class Picture:
 class Crop:
     box: Box
 
-    def _window(self) -> tuple[slice, slice]:
+    @property
+    def window(self) -> tuple[slice, slice]:
         x1, y1, x2, y2 = map(int, self.box)
         return slice(y1, y2), slice(x1, x2)
 
     def on_pixels(self, pixels: Pixels) -> Pixels:
-        return pixels[self._window()].copy()
-
-    def on_tensor(self, tensor: Tensor) -> Tensor:
-        return tensor[(slice(None), *self._window())]
+        return pixels[self.window].copy()
 
 
 @dataclass(frozen=True)
@@ -67,16 +51,6 @@ class Filter:
 
     def on_pixels(self, pixels: Pixels) -> Pixels:
         return to_pixels(self.apply(pixels.copy()))
-
-    def on_tensor(self, tensor: Tensor) -> Tensor:
-        exact = to_tensor(self.on_pixels(from_tensor(tensor))).to(tensor.device)
-        stand_in = self.smooth(tensor) if self.smooth else tensor
-        if stand_in.shape != exact.shape:
-            raise SampleError(
-                "A filter that changes the image's size needs `smooth=`, a torch function of the "
-                "same shape, for an attack to pass through it."
-            )
-        return exact + (stand_in - stand_in.detach())
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +99,3 @@ class View:
     @property
     def differentiable(self) -> bool:
         return self.picture.tensor is not None
-
-    def tensor(self) -> Tensor:
-        """3 × height × width in [0, 1], with gradients back to the picture's tensor."""
-        tensor = self.picture.tensor
-        if tensor is None:
-            return to_tensor(self.pixels)
-        for edit in self.edits:
-            tensor = edit.on_tensor(tensor)
-        return tensor

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from eyechart.core.kernels import tune_for_cpu
 from eyechart.detectors.base import TextDetector
+from eyechart.runtime.kernels import tune_for_cpu
 
 
 class _Replay(torch.nn.Module):

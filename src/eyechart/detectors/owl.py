@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor, nn
 from transformers.activations import QuickGELUActivation
 
-from eyechart.core.kernels import tune_for_cpu
 from eyechart.detectors.base import TextDetector
 from eyechart.detectors.phrases import noun_phrases
+from eyechart.runtime.kernels import tune_for_cpu
 
 _MOST_PHRASES = 16
 _QUICK_GELU = 1.702

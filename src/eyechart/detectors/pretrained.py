@@ -5,10 +5,10 @@ from functools import cached_property
 
 from pydantic import Field
 
-from eyechart.core.checkpoints import Checkpoint, locate
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
 from eyechart.core.models import Detector, DetectorSpec, Runtime
+from eyechart.runtime.checkpoints import Checkpoint, locate
 
 _MODEL_TYPES = ("grounding-dino", "owlvit", "owlv2")
 
@@ -41,9 +41,9 @@ class PretrainedDetector(DetectorSpec):
     def load(self, runtime: Runtime) -> Detector:
         from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
-        from eyechart.core.loading import load_pretrained
         from eyechart.detectors.grounding_dino import GroundingDino
         from eyechart.detectors.owl import Owl
+        from eyechart.runtime.loading import load_pretrained
 
         # They are small, and half precision would round a box's edges by several pixels.
         exact = replace(runtime, precision="fp32")

@@ -40,7 +40,7 @@ class Worker:
         return self._detectors[spec.spec]
 
     def inspect(self, runtime: Runtime) -> tuple[Precision, dict[str, str]]:
-        from eyechart.core import hardware
+        from eyechart.runtime import hardware
 
         hardware.check_runtime(runtime)
         precision = runtime.precision or hardware.auto_precision(runtime.device)
@@ -53,9 +53,7 @@ class Worker:
             self.close()
             self._model, self._held = stage.model.load(stage.runtime), wanted
         for capability, purpose in stage.needs.items():
-            if capability != "images" and (
-                why := getattr(self.model, "lacking", {}).get(capability)
-            ):
+            if capability != "images" and (why := stage.model.lacking(self.model).get(capability)):
                 raise lacking(stage.model, capability, purpose, why)
         if stage.takes_gradients:
             return cast(Differentiable, self.model).gradient_batch_size

@@ -54,7 +54,7 @@ class RemoteWorker:
         return results, time.perf_counter() - started
 
     def _on_own_gpu(self, runtime: Runtime) -> Runtime:
-        from eyechart.core.hardware import gpu_count
+        from eyechart.runtime.hardware import gpu_count
 
         if runtime.device not in (None, "cuda") or not gpu_count():
             return runtime

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from eyechart.core.checkpoints import hub_file
 from eyechart.core.errors import InputError
+from eyechart.runtime.checkpoints import hub_file
 
 _USUAL_NAMES = (
     "model.safetensors",

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
@@ -10,7 +11,7 @@ from pydantic import Field
 from eyechart.core.boxes import BoxFrame
 from eyechart.core.errors import InputError
 from eyechart.core.keys import digest, key_of
-from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
 from eyechart.models import facts
 
 
@@ -30,7 +31,7 @@ class LoadedPair(ModelSpec):
     def describe(self) -> ModelInfo:
         from transformers import GenerationMixin
 
-        from eyechart.core.hardware import precision_of
+        from eyechart.runtime.hardware import precision_of
 
         if not issubclass(type(self.model), GenerationMixin):
             raise InputError(
@@ -56,6 +57,9 @@ class LoadedPair(ModelSpec):
             box_frame=box_frame,
             axes=facts.design_axes(config, self.model.num_parameters()),
         )
+
+    def lacking(self, model: Any) -> Mapping[Capability, str]:
+        return dict(model.lacking)
 
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.adapter import adapt, family_of

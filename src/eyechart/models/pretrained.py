@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import math
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +12,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from eyechart.core.boxes import BoxFrame
-from eyechart.core.checkpoints import Checkpoint, file_digest, locate
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
-from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
 from eyechart.models import facts
 from eyechart.models.encoder_files import encoder_file
+from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
 
 _GENERATES = re.compile("ConditionalGeneration|CausalLM|LMHead|ImageTextToText|Vision2Seq")
 _SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
@@ -79,12 +80,15 @@ class PretrainedModel(ModelSpec):
             axes=axes,
         )
 
+    def lacking(self, model: Any) -> Mapping[Capability, str]:
+        return dict(model.lacking)
+
     def load(self, runtime: Runtime) -> Model:
         import transformers
 
-        from eyechart.core.loading import load_pretrained
         from eyechart.models.adapter import adapt, family_of
         from eyechart.models.adapter.encoder_swap import swap_encoder
+        from eyechart.runtime.loading import load_pretrained
 
         auto: tuple[Any, Any] = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
         if "images" in self.info.capabilities:

@@ -11,13 +11,13 @@ from torch import Tensor
 from eyechart.core.calls import Attention, Reply, Request
 from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
-from eyechart.core.kernels import tune_for_cpu
 from eyechart.core.models import Capability, Runtime, Tokens
 from eyechart.core.views import Picture, View
 from eyechart.models.adapter.budget import Budget
 from eyechart.models.adapter.chat import THINKS_ALOUD, THOUGHT, Chat
 from eyechart.models.adapter.families import Family
 from eyechart.models.adapter.vision import Vision
+from eyechart.runtime.kernels import tune_for_cpu
 
 _TYPICAL_TEXT_TOKENS = 64
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from eyechart.core.errors import InputError
-from eyechart.core.loading import read_weights
+from eyechart.runtime.loading import read_weights
 
 _TOWER = re.compile(r"^(.*\.)?(vision_model|vision_tower|visual)\.")
 _FROM_OPEN_CLIP = {

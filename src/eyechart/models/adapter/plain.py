@@ -11,12 +11,13 @@ from torch import Tensor
 
 from eyechart.core.calls import Attention, Request
 from eyechart.core.errors import SampleError
-from eyechart.core.loading import quiet
 from eyechart.core.models import Capability, Tokens
 from eyechart.models.adapter.base import Adapter
 from eyechart.models.adapter.decoder import OVERFLOW
 from eyechart.models.adapter.self_check import self_check
 from eyechart.models.adapter.vision import check_gradient, needs_gradient
+from eyechart.runtime.loading import quiet
+from eyechart.runtime.tensors import tensor_of
 
 
 class PlainAdapter(Adapter):
@@ -85,7 +86,7 @@ class PlainAdapter(Adapter):
         inputs, views = self._inputs(request), request.images
         if any(view.differentiable for view in views):
             # Zero where the images are 8-bit, but with the gradient of their preprocessing.
-            change = self.family.smooth_change([view.tensor() for view in views], alone=True)
+            change = self.family.smooth_change([tensor_of(view) for view in views], alone=True)
             pixels = inputs["pixel_values"]
             self._budget.plan_encoder_pass(self.family.patches(inputs))
             inputs["pixel_values"] = pixels + change.view_as(pixels).to(pixels)

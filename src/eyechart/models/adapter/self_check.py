@@ -11,8 +11,9 @@ from eyechart.core.calls import Request, Turn
 from eyechart.core.errors import explain
 from eyechart.core.images import Pixels
 from eyechart.core.models import Capability
-from eyechart.core.views import Picture, View, to_tensor
+from eyechart.core.views import Picture, View
 from eyechart.models.adapter.base import Adapter
+from eyechart.runtime.tensors import to_tensor
 
 
 def self_check(adapter: Adapter) -> dict[Capability, str]:

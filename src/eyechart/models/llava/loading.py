@@ -7,9 +7,7 @@ from typing import Any
 import transformers
 from torch import Tensor, nn
 
-from eyechart.core.checkpoints import Checkpoint
 from eyechart.core.errors import InputError
-from eyechart.core.loading import quiet, read_weights
 from eyechart.core.models import Runtime
 from eyechart.models.adapter.encoder_swap import swap_encoder
 from eyechart.models.encoder_files import encoder_file
@@ -25,6 +23,8 @@ from eyechart.models.vicuna.weights import (
     mlp,
     take,
 )
+from eyechart.runtime.checkpoints import Checkpoint
+from eyechart.runtime.loading import quiet, read_weights
 
 _LAYOUTS = (
     "model.safetensors.index.json",

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from eyechart.core.errors import InputError
-from eyechart.core.loading import quiet, read_weights
 from eyechart.core.models import Runtime
 from eyechart.models.prismatic.spec import PrismaticModel
 from eyechart.models.vicuna.family import Encoder, VicunaFamily
@@ -20,6 +19,7 @@ from eyechart.models.vicuna.weights import (
     refuse_unused,
     take,
 )
+from eyechart.runtime.loading import quiet, read_weights
 
 
 class _Block(GradientCheckpointingLayer):

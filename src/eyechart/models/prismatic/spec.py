@@ -8,12 +8,12 @@ from typing import get_args
 
 from pydantic import DirectoryPath, Field
 
-from eyechart.core.checkpoints import Checkpoint, file_digest, locate
 from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.keys import key_of
 from eyechart.core.models import Capability, Model, ModelInfo, Runtime
 from eyechart.models.prismatic.backbones import BACKBONES, LANGUAGE_MODELS, SHORT_NAMES, Backbone
 from eyechart.models.vicuna.spec import VicunaSpec, axes_of, file_of
+from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
 
 _REPOSITORY = "TRI-ML/prismatic-vlms"
 _WEIGHTS = "checkpoints/latest-checkpoint.pt"

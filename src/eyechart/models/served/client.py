@@ -41,17 +41,9 @@ class ChatClient:
     def check_reachable(self) -> None:
         asyncio.run_coroutine_threadsafe(self._connection.check(), self._loop).result()
 
-    def submit(self, request: Request) -> Future[Reply | Exception]:
-        """Cancelling the future drops the request, also in flight."""
-        return asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply | Exception]:
-        futures = [self.submit(request) for request in requests]
-        try:
-            return [future.result() for future in futures]
-        finally:
-            for future in futures:
-                future.cancel()
+    def generate(self, requests: Sequence[Request]) -> list[Future[Reply | Exception]]:
+        """Cancelling a future drops its request, also in flight."""
+        return [asyncio.run_coroutine_threadsafe(self._answer(r), self._loop) for r in requests]
 
     async def _answer(self, request: Request) -> Reply | Exception:
         async with self._places:

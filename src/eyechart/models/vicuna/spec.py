@@ -1,15 +1,16 @@
 """The options and facts that `llava:` and `prismatic:` have in common. No torch here."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from eyechart.core.boxes import BoxFrame
-from eyechart.core.checkpoints import Checkpoint, hub_file
 from eyechart.core.errors import InputError
-from eyechart.core.models import ModelSpec
+from eyechart.core.models import Capability, ModelSpec
 from eyechart.models.facts import design_axes
+from eyechart.runtime.checkpoints import Checkpoint, hub_file
 
 _SHAPE = ("hidden_size", "intermediate_size", "num_hidden_layers", "vocab_size")
 
@@ -26,6 +27,9 @@ class VicunaSpec(ModelSpec):
     checkpointing: bool | None = Field(
         None, description="Gradient checkpointing. By default, when memory calls for it."
     )
+
+    def lacking(self, model: Any) -> Mapping[Capability, str]:
+        return dict(model.lacking)
 
 
 def file_of(checkpoint: Checkpoint, name: str) -> Path:

@@ -8,10 +8,10 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from eyechart.core.checkpoints import Checkpoint
 from eyechart.core.errors import InputError
-from eyechart.core.hardware import placement
 from eyechart.core.models import Runtime
+from eyechart.runtime.checkpoints import Checkpoint
+from eyechart.runtime.hardware import placement
 
 Weights: TypeAlias = dict[str, Tensor]
 

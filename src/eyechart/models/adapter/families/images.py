@@ -13,9 +13,10 @@ from eyechart.core.boxes import Box
 from eyechart.core.calls import Attention
 from eyechart.core.errors import InputError
 from eyechart.core.images import Pixels
-from eyechart.core.views import View, from_tensor
+from eyechart.core.views import View
 from eyechart.models.adapter import grids
 from eyechart.models.adapter.prompts import Sight
+from eyechart.runtime.tensors import from_tensor, tensor_of
 
 Inputs: TypeAlias = dict[str, Any]
 """What the image processor returns for one image. `pixel_values` is float32."""
@@ -37,7 +38,7 @@ class Preprocessing:
 
     def traced_inputs(self, view: View, alone: bool) -> Inputs:
         """The same values for the nearest 8-bit image, with gradients to the view's tensor."""
-        tensor = view.tensor()
+        tensor = tensor_of(view)
         inputs = self._exact(from_tensor(tensor), alone)
         change = self.smooth_change([tensor], alone)
         return inputs | {"pixel_values": inputs["pixel_values"].to(change.device) + change}

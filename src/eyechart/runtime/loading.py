@@ -12,10 +12,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers.utils import logging
 
-from eyechart.core.checkpoints import Checkpoint
 from eyechart.core.errors import InputError
-from eyechart.core.hardware import placement
 from eyechart.core.models import Runtime
+from eyechart.runtime.checkpoints import Checkpoint
+from eyechart.runtime.hardware import placement
 
 
 @contextmanager

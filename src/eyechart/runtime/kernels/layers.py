@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers.activations import GELUTanh
 
-from eyechart.core.kernels.onednn import product, rearranged, suits_onednn
+from eyechart.runtime.kernels.onednn import product, rearranged, suits_onednn
 
 _MOST_BYTES_TO_COPY = 1 << 30
 """Only a small model keeps a second copy of its weights."""

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionConfig
 
-from eyechart.core.kernels import attention, layers, tune_for_cpu
+from eyechart.runtime.kernels import attention, layers, tune_for_cpu
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from eyechart.core.kernels.onednn import product, suits_onednn
+from eyechart.runtime.kernels.onednn import product, suits_onednn
 
 _BY_HEAD = "eyechart_by_head"
 # Shorter sequences do not repay a call for each head; the scores of longer ones leave the cache.

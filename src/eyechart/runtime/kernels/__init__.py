@@ -5,8 +5,8 @@ torch sends fp32 products to MKL, which runs at half speed on AMD processors. on
 
 from torch import nn
 
-from eyechart.core.kernels.attention import attend_by_head
-from eyechart.core.kernels.layers import fuse_activations, multiply_patches, tune_linears
+from eyechart.runtime.kernels.attention import attend_by_head
+from eyechart.runtime.kernels.layers import fuse_activations, multiply_patches, tune_linears
 
 
 def tune_for_cpu(model: nn.Module, encoder: nn.Module | None) -> None:

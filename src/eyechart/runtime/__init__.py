@@ -1,0 +1,1 @@
+"""All that needs torch and is shared: hardware, checkpoints, kernels and tensors."""
