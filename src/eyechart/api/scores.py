@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eyechart.core.calls import without_thoughts
 from eyechart.core.errors import InputError
 from eyechart.core.images import NO_IMAGE
 from eyechart.core.metrics import RuleMetric
@@ -46,7 +47,7 @@ def score(
             f"There are {len(answers)} predictions and {len(expected)} sets of references; "
             "give the same number of each, and at least one."
         )
-    _texts(answers)
+    answers = [without_thoughts(answer) for answer in _texts(answers)]
     samples = [
         Sample(str(number), NO_IMAGE, "", right, options=offered)
         for number, (right, offered) in enumerate(zip(expected, choices, strict=True))

@@ -86,6 +86,38 @@ class Reply:
     """Why it ended: by itself, at the token limit, or by a content filter. None if unknown."""
 
 
+_THOUGHT = r"(?:seed:|mm:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)"
+_THOUGHT_MARK = re.compile(
+    rf"""
+    (?P<opens> <{_THOUGHT}> | ◁think▷ | \[THINK\] | <\|(?:begin_of_thought|start_thinking)\|>
+      | <\|channel\|?>(?:analysis|thought) | <unused94> )
+    | </{_THOUGHT}> | ◁/think▷ | \[/THINK\] | <\|(?:end_of_thought|end_thinking)\|>
+    | <\|channel\|>final[^<]*+(?:<\|constrain\|>[^<]*+)?<\|message\|> | <channel\|> | <unused95>
+    | assistantfinal | \[BEGIN\ FINAL\ RESPONSE\]
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_END_MARK = re.compile(r"(?:<\|(?:return|end)\|>|\[END FINAL RESPONSE\])\Z")
+
+
+def without_thoughts(text: str) -> str:
+    """What a model said, apart from its thinking aloud. Empty if it never stopped thinking.
+
+    A closing mark alone ends thoughts too, since a chat template may have opened them.
+    """
+    said: list[str] = []
+    start, thinking = 0, False
+    for mark in _THOUGHT_MARK.finditer(text):
+        if mark["opens"] and not thinking:
+            said.append(text[start : mark.start()])
+        elif not thinking:
+            said.clear()
+        start, thinking = mark.end(), bool(mark["opens"])
+    if not thinking:
+        said.append(text[start:])
+    return _END_MARK.sub("", "".join(said).strip()).rstrip()
+
+
 @dataclass(frozen=True, eq=False)
 class Request(Call):
     """Asks for the greedy next turn of a conversation. The result is a Reply."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from eyechart.core.calls import Reply
+from eyechart.core.calls import Reply, without_thoughts
 from eyechart.core.errors import EyechartError, InputError, SampleError, explain
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import JudgedMetric, Metric, RuleMetric, Scorer
@@ -73,7 +73,7 @@ class Scoring:
             return None
         samples = [self._samples[record.sample] for record in page]
         try:
-            scores = self._rule.score(samples, [record.answer for record in page])
+            scores = self._rule.score(samples, [without_thoughts(r.answer) for r in page])
         except EyechartError:
             raise
         except Exception as error:  # A plug-in metric can fail on one answer.

@@ -6,7 +6,7 @@ import textwrap
 
 from pydantic import Field
 
-from eyechart.core.calls import Reply, Request, Turn
+from eyechart.core.calls import Reply, Request, Turn, without_thoughts
 from eyechart.core.errors import SampleError
 from eyechart.core.images import NO_IMAGE
 from eyechart.core.metrics import JudgedMetric
@@ -69,12 +69,12 @@ class Judge(JudgedMetric):
         prompt = _PROMPT.format(
             question=_quoted(sample.question + options),
             references=", ".join(map(_quoted, dict.fromkeys(sample.answers))),
-            answer=_quoted(answer),
+            answer=_quoted(without_thoughts(answer)),
         )
         return Request((Turn("user", prompt),), self.max_new_tokens)
 
     def verdict(self, reply: Reply) -> float:
-        found = _VERDICT.fullmatch(reply.text.lower().translate(_MARKUP).strip())
+        found = _VERDICT.fullmatch(without_thoughts(reply.text).lower().translate(_MARKUP).strip())
         if found:
             word, reasons = found[1], found[2] or ""
             if word == "incorrect" and not re.search(r"(?m)^\W?correct\W?$", reasons.strip()):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from eyechart.core.boxes import Box, BoxFrame
+from eyechart.core.calls import without_thoughts
 
 _NUMBER = r"\s*(-?(?:\d{1,9}(?:\.\d*)?|\.\d+))\s*"
 # [x1, y1, x2, y2] alone, in JSON or inside <box>; or Qwen2-VL's (x1,y1),(x2,y2).
@@ -25,7 +26,7 @@ class Frame:
 
     def read(self, reply: str) -> Box | None:
         """The reply's first box, in pixels and clipped. None if it has none on the image."""
-        found = (_LOC_TOKENS if self.name == "loc" else _CORNERS).search(reply)
+        found = (_LOC_TOKENS if self.name == "loc" else _CORNERS).search(without_thoughts(reply))
         if found is None:
             return None
         numbers = [float(number) for number in found.groups()]

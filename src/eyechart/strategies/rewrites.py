@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from eyechart.core.calls import Reply, Request, Turn
+from eyechart.core.calls import Reply, Request, Turn, without_thoughts
 from eyechart.core.errors import InputError, SampleError
 from eyechart.core.models import ModelInfo, NestedModel
 from eyechart.core.samples import Sample
@@ -66,7 +66,7 @@ class Rewrite(Rewriter):
 
     def read(self, reply: Reply) -> str:
         # Models often repeat the question or answer it, and neither may pass for a rewrite.
-        for line in _NEW_LABEL.split(reply.text, maxsplit=1)[-1].splitlines():
+        for line in _NEW_LABEL.split(without_thoughts(reply.text), maxsplit=1)[-1].splitlines():
             if not _ECHO.match(line) and (found := _QUESTION.match(line)):
                 return found[1]
         raise SampleError(
