@@ -123,7 +123,9 @@ class Scoring:
         model_key = self._shared.of_model(judge.model)
         for pages in (self._scores.unscored(), [self._unscored_constant()]):
             for record in (record for page in pages for record in page):
-                request = judge.request(self._samples[record.sample], record.answer)
+                request = judge.request(
+                    self._samples[record.sample], without_thoughts(record.answer)
+                )
                 yield record, text_job(model_key, request)
 
     def keep_verdict(self, result: Result) -> None:

@@ -69,7 +69,7 @@ class Judge(JudgedMetric):
         prompt = _PROMPT.format(
             question=_quoted(sample.question + options),
             references=", ".join(map(_quoted, dict.fromkeys(sample.answers))),
-            answer=_quoted(without_thoughts(answer)),
+            answer=_quoted(answer),
         )
         return Request((Turn("user", prompt),), self.max_new_tokens)
 
