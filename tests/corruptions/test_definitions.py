@@ -81,7 +81,7 @@ def test_frost_blends_a_bluish_texture_with_the_originals_weights(severity, kept
     black, grey = (
         np.array(
             [
-                frost.draw(np.full((64, 576, 3), level, np.uint8), np.random.default_rng(seed))
+                frost.draw(np.full((64, 576, 3), level, np.uint8), np.random.default_rng(seed), 1)
                 for seed in range(60)
             ],
             float,

@@ -60,9 +60,8 @@ def test_noise_has_its_distribution_at_every_brightness(name, severity):
 
 
 def test_shot_noise_has_outcomes_rarer_than_a_cell_of_its_table():
-    assert_drawn_from(
-        corrupted("shot_noise", np.full((1500, 1500, 3), 90, np.uint8), 1), shot(90, 60)
-    )
+    grey = np.full((1500, 1500, 3), 90, np.uint8)
+    assert_drawn_from(TRANSFORMS["shot_noise"](severity=1).corrupt(grey, 0, 1), shot(90, 60))
 
 
 def test_normal_tails_go_on_past_what_16_bits_reach():

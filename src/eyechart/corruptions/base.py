@@ -1,5 +1,6 @@
 """What all corruptions share."""
 
+import math
 from abc import abstractmethod
 from typing import TypeVar
 
@@ -17,6 +18,14 @@ class Corruption(Transform):
 
     severity: Severity = Field(description="From 1 to 5, as in ImageNet-C.")
 
+    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+        scale = max(1, math.sqrt(pixels.shape[0] * pixels.shape[1]) / 640)
+        return self.corrupt(pixels, seed, scale)
+
+    @abstractmethod
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        """A new image. Each length that the definition gives in pixels is `scale` times as long."""
+
     def by_severity(self, *settings: T) -> T:
         return settings[self.severity - 1]
 
@@ -24,8 +33,8 @@ class Corruption(Transform):
 class RandomCorruption(Corruption):
     """Only these pay for hashing the image."""
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        return self.draw(pixels, self.random(seed, pixels))
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        return self.draw(pixels, self.random(seed, pixels), scale)
 
     @abstractmethod
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels: ...
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels: ...

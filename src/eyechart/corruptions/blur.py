@@ -6,7 +6,8 @@ from numpy.random import Generator
 
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import Corruption, RandomCorruption
-from eyechart.corruptions.filters import gaussian_image, streaked
+from eyechart.corruptions.filters import gaussian_image, motion_blurred
+from eyechart.corruptions.scaling import on_reference_grid
 from eyechart.corruptions.tiles import ROUNDING_SLACK, Array, Tile, floats, render
 from eyechart.corruptions.warping import stretched, zoom_span
 
@@ -17,10 +18,12 @@ class DefocusBlur(Corruption):
     keyword = "defocus_blur"
     group = "blur"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         kernel = _disk(*self.by_severity((3, 0.1), (4, 0.5), (6, 0.5), (8, 0.5), (10, 0.5)))
         # OpenCV rounds; half a level less makes that truncation.
-        return np.asarray(cv2.filter2D(pixels, -1, kernel, delta=ROUNDING_SLACK - 0.5), np.uint8)
+        return on_reference_grid(
+            pixels, scale, lambda small: cv2.filter2D(small, -1, kernel, delta=ROUNDING_SLACK - 0.5)
+        )
 
 
 def _disk(radius: int, softness: float) -> Array:
@@ -39,8 +42,9 @@ class GaussianBlur(Corruption):
     keyword = "gaussian_blur"
     group = "blur"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        return gaussian_image(pixels, self.by_severity(1, 2, 3, 4, 6))
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        sigma = self.by_severity(1, 2, 3, 4, 6)
+        return on_reference_grid(pixels, scale, lambda small: gaussian_image(small, sigma))
 
 
 class MotionBlur(RandomCorruption):
@@ -49,10 +53,10 @@ class MotionBlur(RandomCorruption):
     keyword = "motion_blur"
     group = "blur"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         radius, sigma = self.by_severity((10, 3), (15, 5), (15, 8), (15, 12), (20, 15))
         angle = random.uniform(-45, 45)
-        return render(pixels.shape, lambda tile: streaked(pixels, tile, radius, sigma, angle))
+        return motion_blurred(pixels, radius, sigma, angle, scale)
 
 
 class ZoomBlur(Corruption):
@@ -61,7 +65,7 @@ class ZoomBlur(Corruption):
     keyword = "zoom_blur"
     group = "blur"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         step, count = self.by_severity((0.01, 12), (0.01, 16), (0.02, 11), (0.02, 13), (0.03, 11))
         # As the original makes them: their last bits decide the size of some crops.
         factors = np.arange(1, 2, step)[1:count].tolist()

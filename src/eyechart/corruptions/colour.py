@@ -14,7 +14,7 @@ class Brightness(Corruption):
     keyword = "brightness"
     group = "weather"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         lift = 255 * self.by_severity(0.1, 0.2, 0.3, 0.4, 0.5)
         return _changed_in_hsv(pixels, channel=2, gain=1, lift=lift, top=255)
 
@@ -25,7 +25,7 @@ class Saturate(Corruption):
     keyword = "saturate"
     group = "digital"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         gain, lift = self.by_severity((0.3, 0.0), (0.1, 0.0), (2, 0.0), (5, 0.1), (20, 0.2))
         return _changed_in_hsv(pixels, channel=1, gain=gain, lift=lift, top=1)
 
@@ -45,7 +45,7 @@ class Contrast(Corruption):
     keyword = "contrast"
     group = "digital"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         kept = self.by_severity(0.4, 0.3, 0.2, 0.1, 0.05)
         means = np.array(cv2.mean(pixels)[:3])
         levels = (np.arange(256).reshape(1, 256, 1) - means) * kept + means

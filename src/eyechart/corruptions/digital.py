@@ -8,6 +8,7 @@ from PIL import Image
 
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import Corruption
+from eyechart.corruptions.scaling import on_reference_grid
 from eyechart.corruptions.tiles import Array
 
 _JPEG_MAX_SIDE = 65500
@@ -20,10 +21,10 @@ class Pixelate(Corruption):
     keyword = "pixelate"
     group = "digital"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        scale = self.by_severity(0.6, 0.5, 0.4, 0.3, 0.25)
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        kept = self.by_severity(0.6, 0.5, 0.4, 0.3, 0.25) / scale
         height, width = pixels.shape[:2]
-        columns, rows = max(int(width * scale), 1), max(int(height * scale), 1)
+        columns, rows = max(int(width * kept), 1), max(int(height * kept), 1)
         # Pillow works on four bytes a pixel, and borrows an array that has them without a copy.
         padded = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
         image = Image.frombuffer("RGBX", (width, height), padded, "raw", "RGBX", 0, 1)
@@ -50,8 +51,9 @@ class JpegCompression(Corruption):
     keyword = "jpeg_compression"
     group = "digital"
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        return _through_jpeg(pixels, self.by_severity(25, 18, 15, 10, 7))
+    def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        quality = self.by_severity(25, 18, 15, 10, 7)
+        return on_reference_grid(pixels, scale, lambda small: _through_jpeg(small, quality))
 
 
 def _through_jpeg(pixels: Pixels, quality: int) -> Pixels:

@@ -8,8 +8,9 @@ from eyechart.core.images import Pixels
 from eyechart.corruptions.base import RandomCorruption
 from eyechart.corruptions.filters import gaussian_kernel
 from eyechart.corruptions.sampling import uniform
-from eyechart.corruptions.tiles import Array, Tile, floats, render, tiles
-from eyechart.corruptions.warping import mirrored, sampled
+from eyechart.corruptions.scaling import reference_grid
+from eyechart.corruptions.tiles import Array, Shape, Tile, floats, render, tiles
+from eyechart.corruptions.warping import displaced, mirrored, sampled
 
 _UNIT = 244  # Sic: the original's images have 224 pixels a side, but its code says 244.
 _MAX_DIRECT_TAPS = 64
@@ -21,7 +22,20 @@ class ElasticTransform(RandomCorruption):
     keyword = "elastic_transform"
     group = "digital"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
+        grid = reference_grid(pixels.shape, scale)
+        back, right, down = self._moves(random, grid)
+        if grid == pixels.shape[:2]:
+            return _resampled_twice(pixels, back, down, right)
+        # Both steps as one displacement: a large image is resampled once, and never held in floats.
+        rows, columns = map(floats, np.ogrid[: grid[0], : grid[1]])
+        y, x = _unskewed(back, grid, *_inside(grid, rows + down, columns + right, 0.5))
+        y, x = _inside(grid, y, x, 0)
+        height, width = pixels.shape[:2]
+        return displaced(pixels, (y - rows) * (height / grid[0]), (x - columns) * (width / grid[1]))
+
+    def _moves(self, random: Generator, shape: Shape) -> tuple[Array, Array, Array]:
+        """The inverse of the affine map, and the displacements to the right and down."""
         setting = self.by_severity(
             (2, 0.7, 0.1),
             (2, 0.08, 0.2),
@@ -30,38 +44,39 @@ class ElasticTransform(RandomCorruption):
             (0.12, 0.01, 0.02),
         )
         strength, sigma, shift = (_UNIT * share for share in setting)
-        height, width = pixels.shape[:2]
-        moves = random.uniform(-shift, shift, (3, 2))
-        right, down = (_smoothed(uniform(random, (height, width), strength), sigma) for _ in "xy")
-        skewed = _skewed(pixels, moves)
-
-        def levels(tile: Tile) -> Array:
-            y, x = map(floats, np.ogrid[tile])
-            return sampled(
-                skewed,
-                mirrored(y + down[tile], -0.5, height - 0.5),
-                mirrored(x + right[tile], -0.5, width - 0.5),
-            )
-
-        return render(pixels.shape, levels)
+        # The map moves three corners of a square in the middle.
+        corners = max(min(shape) // 3, 1) * np.array([[1, 1], [1, -1], [-1, -1]])
+        moved = corners + random.uniform(-shift, shift, (3, 2))
+        right, down = (_smoothed(uniform(random, shape, strength), sigma) for _ in "xy")
+        return cv2.getAffineTransform(floats(moved), floats(corners)), right, down
 
 
-def _skewed(pixels: Pixels, moves: Array) -> Array:
-    """The affine map that moves three corners of a square in the middle by these (x, y)."""
-    height, width = pixels.shape[:2]
-    middle = np.array([width // 2, height // 2])
-    corners = max(min(height, width) // 3, 1) * np.array([[1, 1], [1, -1], [-1, -1]])
-    back = cv2.getAffineTransform(floats(corners + moves), floats(corners))
-    skewed = np.empty(pixels.shape, np.float32)
-    for tile in tiles(pixels.shape):
-        rows, columns = np.ogrid[tile]
-        x, y = (
-            floats(by_x * (columns - middle[0]))
-            + floats(by_y * (rows - middle[1]) + shift + centre)
-            for (by_x, by_y, shift), centre in zip(back, middle, strict=True)
-        )
-        skewed[tile] = sampled(pixels, mirrored(y, 0, height - 1), mirrored(x, 0, width - 1))
-    return skewed
+def _resampled_twice(pixels: Pixels, back: Array, down: Array, right: Array) -> Pixels:
+    """As the original does: first skewed, then displaced."""
+    shape = pixels.shape
+    skewed = np.empty(shape, np.float32)
+    for tile in tiles(shape):
+        skewed[tile] = sampled(pixels, *_inside(shape, *_unskewed(back, shape, *np.ogrid[tile]), 0))
+
+    def levels(tile: Tile) -> Array:
+        y, x = map(floats, np.ogrid[tile])
+        return sampled(skewed, *_inside(shape, y + down[tile], x + right[tile], 0.5))
+
+    return render(shape, levels)
+
+
+def _unskewed(back: Array, shape: Shape, rows: Array, columns: Array) -> tuple[Array, Array]:
+    middle = np.array([shape[1] // 2, shape[0] // 2])
+    x, y = (
+        floats(by_x * (columns - middle[0])) + floats(by_y * (rows - middle[1]) + shift + centre)
+        for (by_x, by_y, shift), centre in zip(back, middle, strict=True)
+    )
+    return y, x
+
+
+def _inside(shape: Shape, y: Array, x: Array, margin: float) -> tuple[Array, Array]:
+    """Places mirrored into the image, at this distance beyond its outermost pixels."""
+    return mirrored(y, -margin, shape[0] - 1 + margin), mirrored(x, -margin, shape[1] - 1 + margin)
 
 
 def _smoothed(field: Array, sigma: float) -> Array:

@@ -23,31 +23,37 @@ def gaussian_image(pixels: Pixels, sigma: float) -> Pixels:
     return render(pixels.shape, gaussian(pixels, sigma).__getitem__)
 
 
-def streaked(image: Array, tile: Tile, radius: int, sigma: float, degrees: float) -> Array:
-    """A tile under ImageMagick's motion blur: half a Gaussian along a line."""
+def motion_blurred(
+    image: Array, radius: int, sigma: float, degrees: float, scale: float, lift: float = 0
+) -> Pixels:
+    """ImageMagick's motion blur: half a Gaussian along a line. A `lift` of 0.5 rounds."""
+    if (gap := round(scale)) > 1:
+        # The taps lie `scale` apart. A short, even streak fills the gaps between them.
+        between = (np.arange(gap) - (gap - 1) / 2) * scale / gap
+        image = _streaked(image, between, np.ones(gap), degrees, 0.5)
     along = np.arange(2 * radius + 1)
-    weights = np.exp(-(along**2) / (2 * sigma**2))
+    return _streaked(image, along * scale, np.exp(-(along**2) / (2 * sigma**2)), degrees, lift)
+
+
+def _streaked(image: Array, along: Array, weights: Array, degrees: float, lift: float) -> Pixels:
     angle = math.radians(degrees)
     down, right = (
         np.ceil(along * step - 0.5).astype(int) for step in (math.sin(angle), math.cos(angle))
     )
-    rows, columns = tile
-    source = floats(
-        _window(
-            image,
-            rows.start + down.min(),
-            rows.stop + down.max(),
-            columns.start + right.min(),
-            columns.stop + right.max(),
-        )
-    )
-    total: Array = np.zeros(image[tile].shape, np.float32)
-    height, width = total.shape[:2]
-    for weight, y, x in zip(
-        weights / weights.sum(), down - down.min(), right - right.min(), strict=True
-    ):
-        cv2.scaleAdd(source[y : y + height, x : x + width], weight, total, total)
-    return total
+    taps = list(zip(weights / weights.sum(), down - down.min(), right - right.min(), strict=True))
+
+    def levels(tile: Tile) -> Array:
+        rows, columns = tile
+        top, bottom = rows.start + down.min(), rows.stop + down.max()
+        left, end = columns.start + right.min(), columns.stop + right.max()
+        source = floats(_window(image, top, bottom, left, end))
+        total: Array = np.zeros(image[tile].shape, np.float32)
+        height, width = total.shape[:2]
+        for weight, y, x in taps:
+            cv2.scaleAdd(source[y : y + height, x : x + width], weight, total, total)
+        return total + lift if lift else total
+
+    return render(image.shape, levels)
 
 
 def _window(image: Array, top: int, bottom: int, left: int, right: int) -> Array:

@@ -6,6 +6,7 @@ from numpy.random import Generator
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import RandomCorruption
 from eyechart.corruptions.sampling import uniform
+from eyechart.corruptions.scaling import reference_grid, spread
 from eyechart.corruptions.tiles import Array, Tile, as_rgb, render
 
 _MIN_LEVELS = 5
@@ -19,13 +20,13 @@ class Fog(RandomCorruption):
     keyword = "fog"
     group = "weather"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         amount, decay = self.by_severity((1.5, 2.0), (2, 2.0), (2.5, 1.7), (2.5, 1.5), (3, 1.4))
-        fog = _plasma(random, pixels.shape[0], pixels.shape[1], decay)
+        fog = _plasma(random, *reference_grid(pixels.shape, scale), decay)
         brightest = int(pixels.max()) / 255
 
         def levels(tile: Tile) -> Array:
-            foggy: Array = as_rgb(fog[tile] * (255 * amount)) + pixels[tile]
+            foggy: Array = as_rgb(spread(fog, pixels.shape, tile) * (255 * amount)) + pixels[tile]
             return foggy * (brightest / (brightest + amount))
 
         return render(pixels.shape, levels)

@@ -33,7 +33,7 @@ class Frost(RandomCorruption):
     keyword = "frost"
     group = "weather"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         kept, added = self.by_severity((1.0, 0.4), (0.8, 0.6), (0.7, 0.7), (0.65, 0.7), (0.6, 0.75))
         texture = _texture(int(random.integers(len(_LOOKS))))
         step = min(_MAX_CROP / max(pixels.shape[:2]), 1.0)

@@ -7,6 +7,7 @@ from eyechart.core.images import Pixels
 from eyechart.corruptions.base import RandomCorruption
 from eyechart.corruptions.filters import gaussian_image
 from eyechart.corruptions.sampling import cells
+from eyechart.corruptions.scaling import on_reference_grid
 from eyechart.corruptions.tiles import Array
 
 _BAND_PIXELS = 1 << 16
@@ -18,7 +19,10 @@ class GlassBlur(RandomCorruption):
     keyword = "glass_blur"
     group = "blur"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
+        return on_reference_grid(pixels, scale, lambda small: self._frosted(small, random))
+
+    def _frosted(self, pixels: Pixels, random: Generator) -> Pixels:
         sigma, reach, passes = self.by_severity(
             (0.7, 1, 2), (0.9, 2, 1), (1, 2, 3), (1.1, 3, 2), (1.5, 4, 2)
         )

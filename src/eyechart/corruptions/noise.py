@@ -1,4 +1,4 @@
-"""Noise that is drawn for each channel value on its own."""
+"""Noise that is drawn for each channel of each grain on its own."""
 
 import functools
 
@@ -8,6 +8,7 @@ from numpy.random import Generator
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import RandomCorruption
 from eyechart.corruptions.sampling import CELLS, cells, normal
+from eyechart.corruptions.scaling import grain
 from eyechart.corruptions.tiles import Array, Tile, render
 
 _SHOT_BITS = 12
@@ -20,11 +21,10 @@ class GaussianNoise(RandomCorruption):
     keyword = "gaussian_noise"
     group = "noise"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         deviation = 255 * self.by_severity(0.08, 0.12, 0.18, 0.26, 0.38)
-        return render(
-            pixels.shape, lambda tile: pixels[tile] + normal(random, pixels[tile].shape, deviation)
-        )
+        noise = grain(pixels.shape, scale, lambda shape: normal(random, shape, deviation))
+        return render(pixels.shape, lambda tile: pixels[tile] + noise(tile))
 
 
 class SpeckleNoise(RandomCorruption):
@@ -33,12 +33,10 @@ class SpeckleNoise(RandomCorruption):
     keyword = "speckle_noise"
     group = "noise"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         deviation = self.by_severity(0.15, 0.2, 0.35, 0.45, 0.6)
-        return render(
-            pixels.shape,
-            lambda tile: pixels[tile] * (1 + normal(random, pixels[tile].shape, deviation)),
-        )
+        gain = grain(pixels.shape, scale, lambda shape: 1 + normal(random, shape, deviation))
+        return render(pixels.shape, lambda tile: pixels[tile] * gain(tile))
 
 
 class ImpulseNoise(RandomCorruption):
@@ -47,11 +45,12 @@ class ImpulseNoise(RandomCorruption):
     keyword = "impulse_noise"
     group = "noise"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         each = round(self.by_severity(0.03, 0.06, 0.09, 0.17, 0.27) / 2 * CELLS)
+        draws = grain(pixels.shape, scale, functools.partial(cells, random))
 
         def levels(tile: Tile) -> Array:
-            drawn = cells(random, pixels[tile].shape)
+            drawn = draws(tile)
             kept, salt = drawn >= each, drawn >= CELLS - each
             return pixels[tile] * kept.view(np.uint8) | salt.view(np.uint8) * np.uint8(255)
 
@@ -64,14 +63,15 @@ class ShotNoise(RandomCorruption):
     keyword = "shot_noise"
     group = "noise"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         table, steps, outcomes = _shot_tables(self.by_severity(60, 25, 12, 5, 3))
+        draws = grain(pixels.shape, scale, functools.partial(cells, random))
 
         def levels(tile: Tile) -> Array:
             clean = pixels[tile]
             place = clean.astype(np.uint32).ravel()
             place <<= _SHOT_BITS
-            place |= cells(random, place.shape) >> (16 - _SHOT_BITS)
+            place |= draws(tile).ravel() >> (16 - _SHOT_BITS)
             noisy = table.take(place)
             undecided = np.flatnonzero(noisy == _UNDECIDED)
             finer = place[undecided] + random.random(undecided.size)

@@ -11,6 +11,7 @@ from eyechart.core.images import Pixels
 
 Array: TypeAlias = NDArray[Any]
 """Height × width, with or without channels. Images are in levels, from 0 to 255."""
+Shape: TypeAlias = tuple[int, ...]
 Tile: TypeAlias = tuple[slice, slice]
 
 _AREA = 1 << 16
@@ -20,7 +21,7 @@ ROUNDING_SLACK = 1e-3
 """Added before truncating, so that float error does not take a level off a flat area."""
 
 
-def tiles(shape: tuple[int, ...]) -> Iterator[Tile]:
+def tiles(shape: Shape) -> Iterator[Tile]:
     """Random numbers are drawn in this order: other tiles would give other noise."""
     height, width = shape[:2]
     rows = min(height, max(_MIN_ROWS, _AREA // width), _MAX_SIDE)
@@ -30,7 +31,11 @@ def tiles(shape: tuple[int, ...]) -> Iterator[Tile]:
             yield slice(top, min(top + rows, height)), slice(left, min(left + columns, width))
 
 
-def render(shape: tuple[int, ...], levels: Callable[[Tile], Array]) -> Pixels:
+def shape_of(tile: Tile) -> tuple[int, int]:
+    return tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
+
+
+def render(shape: Shape, levels: Callable[[Tile], Array]) -> Pixels:
     """An image from each tile's levels, clipped and truncated as in ImageNet-C.
 
     The arrays that `levels` returns are overwritten.

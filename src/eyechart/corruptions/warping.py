@@ -5,7 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from eyechart.corruptions.tiles import Array, Tile, floats
+from eyechart.core.images import Pixels
+from eyechart.corruptions.scaling import spread
+from eyechart.corruptions.tiles import Array, Tile, floats, render
 
 _OPENCV_MAX_SIDE = 32766
 
@@ -30,16 +32,28 @@ def zoom_span(size: int, factor: float) -> tuple[slice, float]:
     return slice(start, start + kept), (kept - 1) / max(round(kept * factor) - 1, 1)
 
 
-def sampled(image: Array, y: Array, x: Array) -> Array:
+def displaced(pixels: Pixels, down: Array, right: Array) -> Pixels:
+    """Each pixel is fetched from this far away. The two fields may be coarser than the image."""
+
+    def levels(tile: Tile) -> Array:
+        y, x = map(floats, np.ogrid[tile])
+        y = (y + spread(down, pixels.shape, tile)).clip(0, pixels.shape[0] - 1)
+        x = (x + spread(right, pixels.shape, tile)).clip(0, pixels.shape[1] - 1)
+        return sampled(pixels, y, x, np.uint8)
+
+    return render(pixels.shape, levels)
+
+
+def sampled(image: Array, y: Array, x: Array, dtype: type[np.generic] = np.float32) -> Array:
     """The image at these places, which lie at most half a pixel outside it."""
     top, left = max(int(y.min()), 0), max(int(x.min()), 0)
     source = image[top : int(y.max()) + 2, left : int(x.max()) + 2]
     if max(source.shape[:2]) <= _OPENCV_MAX_SIDE:
-        source = source.astype(np.float32, copy=False)
+        source = source.astype(dtype, copy=False)
         return cv2.remap(source, x - left, y - top, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     axis = int(np.argmax(y.shape))
     halves = zip(np.array_split(y, 2, axis), np.array_split(x, 2, axis), strict=True)
-    return np.concatenate([sampled(image, *half) for half in halves], axis)
+    return np.concatenate([sampled(image, *half, dtype) for half in halves], axis)
 
 
 def mirrored(places: Array, first: float, last: float) -> Array:

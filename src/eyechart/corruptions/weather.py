@@ -6,8 +6,9 @@ from numpy.random import Generator
 
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import RandomCorruption
-from eyechart.corruptions.filters import gaussian, streaked
+from eyechart.corruptions.filters import gaussian, motion_blurred
 from eyechart.corruptions.sampling import normal
+from eyechart.corruptions.scaling import enlarged, reference_grid, spread
 from eyechart.corruptions.tiles import Array, Tile, as_rgb, floats, render, tinted
 from eyechart.corruptions.warping import stretched, zoom_span
 
@@ -22,7 +23,7 @@ class Snow(RandomCorruption):
     keyword = "snow"
     group = "weather"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         mean, zoom, threshold, radius, sigma, kept = self.by_severity(
             (0.1, 3.0, 0.5, 10, 4, 0.8),
             (0.2, 2.0, 0.5, 12, 4, 0.7),
@@ -31,11 +32,9 @@ class Snow(RandomCorruption):
             (0.55, 2.5, 0.85, 12, 12, 0.55),
         )
         angle = random.uniform(-135, -45)
-        flakes = _flakes(random, pixels.shape[:2], mean, zoom, threshold)
-        falling = render(
-            flakes.shape, lambda tile: streaked(flakes, tile, radius, sigma, angle) + 0.5
-        )
-        snow = cv2.add(falling, cv2.flip(falling, -1))
+        flakes = _flakes(random, reference_grid(pixels.shape, scale), mean, zoom, threshold)
+        falling = motion_blurred(flakes, radius, sigma, angle, scale=1, lift=0.5)
+        snow = enlarged(cv2.add(falling, cv2.flip(falling, -1)), pixels.shape, cv2.INTER_CUBIC)
 
         def levels(tile: Tile) -> Array:
             image = floats(pixels[tile])
@@ -67,7 +66,7 @@ class Spatter(RandomCorruption):
     keyword = "spatter"
     group = "weather"
 
-    def draw(self, pixels: Pixels, random: Generator) -> Pixels:
+    def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         mean, deviation, sigma, threshold, strength = self.by_severity(
             (0.65, 0.3, 4, 0.69, 0.6),
             (0.65, 0.3, 3, 0.68, 0.6),
@@ -75,7 +74,7 @@ class Spatter(RandomCorruption):
             (0.65, 0.3, 1, 0.65, 1.5),
             (0.67, 0.4, 1, 0.65, 1.5),
         )
-        liquid = gaussian(normal(random, pixels.shape[:2], deviation), sigma)
+        liquid = gaussian(normal(random, reference_grid(pixels.shape, scale), deviation), sigma)
         liquid += mean
         liquid *= liquid >= threshold
         return (_wet if self.severity <= 3 else _muddy)(pixels, liquid, strength)
@@ -87,12 +86,17 @@ def _wet(pixels: Pixels, liquid: Array, peak: float) -> Pixels:
     relief = cv2.equalizeHist(cv2.blur(distance.clip(0, 20), (3, 3)).astype(np.uint8))
     water: Array = floats(cv2.blur(cv2.filter2D(relief, cv2.CV_8U, _EMBOSS), (3, 3))) * drops
     water *= peak / max(water.max(), 1)  # A tiny image may catch no drop.
-    return render(pixels.shape, lambda tile: pixels[tile] + tinted(water[tile], _WATER))
+    return render(
+        pixels.shape, lambda tile: pixels[tile] + tinted(spread(water, pixels.shape, tile), _WATER)
+    )
 
 
 def _muddy(pixels: Pixels, liquid: Array, sigma: float) -> Pixels:
     mud = gaussian((liquid > 0).view(np.uint8), sigma)
     mud *= mud >= 0.8
-    return render(
-        pixels.shape, lambda tile: pixels[tile] * as_rgb(1 - mud[tile]) + tinted(mud[tile], _MUD)
-    )
+
+    def levels(tile: Tile) -> Array:
+        cover = spread(mud, pixels.shape, tile)
+        return np.asarray(pixels[tile] * as_rgb(1 - cover) + tinted(cover, _MUD))
+
+    return render(pixels.shape, levels)
