@@ -171,8 +171,8 @@ def test_the_grid_puts_a_token_where_its_pixels_are(family, spot):
     plain = np.full((120, 180, 3), 90, np.uint8)
     dotted, (x, y) = plain.copy(), (int(spot[0] * 180), int(spot[1] * 120))
     dotted[y - 4 : y + 4, x - 4 : x + 4] = 255
-    (before,), (after,) = model._vision.sights([[shown(plain)], [shown(dotted)]])
-    change = (after.features - before.features).norm(dim=1)[None]
+    (before,), (after,) = model._vision.features([[shown(plain)], [shown(dotted)]])
+    change = (after.embeddings - before.embeddings).norm(dim=1)[None]
     found = model.family.attention_map(change, after)
     _, rows, columns = found.grid.shape
     row, column = np.unravel_index(found.grid[0].argmax(), (rows, columns))

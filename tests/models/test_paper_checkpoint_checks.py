@@ -11,11 +11,10 @@ import timm
 import torch
 from support import tiny_checkpoints as tiny
 
-from eyechart.core import checkpoints
 from eyechart.core.errors import InputError
 from eyechart.core.models import Runtime
 from eyechart.models.prismatic.backbones import BACKBONES
-from eyechart.models.vicuna import spec as vicuna_spec
+from eyechart.runtime import checkpoints
 from eyechart.study.builder import Builder
 
 RUN = "TRI-ML/prismatic-vlms/tiny+7b"
@@ -72,7 +71,6 @@ def test_a_short_name_finds_its_run_on_the_hub(tmp_path, monkeypatch):
         return snapshot / name
 
     monkeypatch.setattr(checkpoints, "hub_file", cached)
-    monkeypatch.setattr(vicuna_spec, "hub_file", cached)
     model = Builder().model("prismatic:dinosiglip-384px+7b")
     assert (model.spec, model.info.revision) == ("prismatic:dinosiglip-384px+7b", "c0ffee")
     assert model.weights_file().parts[-3] == "dinosiglip-384px-letterbox+7b"

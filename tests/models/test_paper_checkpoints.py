@@ -129,8 +129,8 @@ def test_special_tokens_in_a_question_stay_text(spec):
 def test_the_differentiable_preprocessing_is_within_a_level(size, spec):
     family, pixels = load(spec).family, photo(size)
     for encoder in family._encoders.values():
-        smooth = encoder.framing.smooth([to_tensor(pixels) * 255], True)
-        exact = encoder.framing.inputs(View(Picture(pixels)), True)["pixel_values"]
+        smooth = encoder.resize.smooth([to_tensor(pixels) * 255], True)
+        exact = encoder.resize.inputs(View(Picture(pixels)), True)["pixel_values"]
         assert (smooth - exact).abs().mean() * 255 * 0.5 < 1
 
 

@@ -15,12 +15,12 @@ from support.plain_transformers import Reference, asking, photo, shown
 from support.tiny_families import VISION, write_tiny
 from transformers import AutoConfig, CLIPConfig, CLIPModel
 
-from eyechart.core import checkpoints, hardware
 from eyechart.core.calls import Request, Turn
 from eyechart.core.errors import InputError, SampleError
 from eyechart.core.models import Runtime
 from eyechart.core.samples import CAPTION_REQUEST, SHORT_ANSWER
 from eyechart.models.pretrained import PretrainedModel
+from eyechart.runtime import checkpoints, hardware
 
 FP32 = Runtime("cpu", "fp32")
 QUESTION = asking("What is this?", shown(photo(600, 300)))

@@ -11,7 +11,7 @@ from support.tiny_families import build_tiny, write_tiny
 from eyechart.core.calls import Request, Turn
 from eyechart.core.models import Runtime
 from eyechart.models.adapter import adapt, family_of
-from eyechart.models.adapter.lru import Lru
+from eyechart.models.lru import LruCache
 from eyechart.models.pretrained import PretrainedModel
 
 FP32 = Runtime("cpu", "fp32")
@@ -90,7 +90,7 @@ def test_equal_pixels_under_two_attacks_keep_their_own_gradients(counted):
 def gemma(tmp_path_factory):
     folder = write_tiny("gemma3", tmp_path_factory.mktemp("gemma3"))
     model = PretrainedModel(id=str(folder)).load(FP32)
-    model._budget.tokens = 400  # Several batches of trees.
+    model._plan.tokens = 400  # Several batches of trees.
     return model, Reference(folder)
 
 
@@ -113,7 +113,7 @@ def test_any_batch_gives_each_request_its_own_reply(gemma, batch):
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
-    cache = Lru(10)
+    cache = LruCache(10)
     cache.put("a", 1, 4)
     cache.put("b", 2, 4)
     cache.get("a")

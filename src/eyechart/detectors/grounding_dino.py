@@ -8,7 +8,7 @@ from eyechart.detectors.base import TextDetector
 from eyechart.runtime.kernels import tune_for_cpu
 
 
-class _Replay(torch.nn.Module):
+class _CachedBackbone(torch.nn.Module):
     """Stands in for the backbone, since the network's forward takes no ready features."""
 
     def __init__(self, backbone: Any) -> None:
@@ -28,13 +28,13 @@ class GroundingDino(TextDetector):
         super().__init__(network, processor)
         tune_for_cpu(network, None)
         self._backbone = network.model.backbone
-        self._replay = network.model.backbone = _Replay(self._backbone)
+        self._cached = network.model.backbone = _CachedBackbone(self._backbone)
 
     def _encode(self, inputs: Any) -> Any:
         return inputs, self._backbone(inputs.pixel_values, inputs.pixel_mask)
 
     def _predict(self, encoded: Any, question: str) -> Any:
-        inputs, self._replay.output = encoded
+        inputs, self._cached.output = encoded
         # Words attend to each other only inside a phrase that "." or "?" closes.
         text = question.strip().lower()
         closed = text if text.endswith((".", "?")) else f"{text}."

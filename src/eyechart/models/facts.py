@@ -17,17 +17,13 @@ def _shuffled_patch(config: Config) -> int:
     return int(config["vision_config"].get("patch_size", 32) * config.get("scale_factor", 2))
 
 
-def _any_side(config: Config) -> int:
-    return 1  # The resolution only caps the area, and the processor rounds the sides.
-
-
 def _downsampled_patch(config: Config) -> int:
     patch = _side(config["vision_config"].get("patch_size", 14))
     return int(patch / config.get("downsample_ratio", 0.5))
 
 
 @dataclass(frozen=True)
-class Facts:
+class FamilyFacts:
     box_frame: BoxFrame | None = None
     tiles: bool = False
     """Whether it can cut an image into tiles."""
@@ -35,24 +31,25 @@ class Facts:
     """What `resolution=` must be a multiple of. None if the encoder takes one size only."""
 
 
-FAMILIES: Mapping[str, Facts] = {
-    "llava": Facts(),
-    "llava_next": Facts("padded", tiles=True),
-    "llava_onevision": Facts("unit", tiles=True),
-    "idefics3": Facts(tiles=True, resolution_step=_shuffled_patch),
-    "smolvlm": Facts(tiles=True, resolution_step=_shuffled_patch),
-    "qwen2_vl": Facts("thousand", resolution_step=_any_side),
-    "qwen2_5_vl": Facts("resized", resolution_step=_any_side),
-    "qwen3_vl": Facts("thousand", resolution_step=_any_side),
-    "internvl": Facts("thousand", tiles=True, resolution_step=_downsampled_patch),
-    "gemma3": Facts(tiles=True),
-    "paligemma": Facts("loc"),
+FAMILIES: Mapping[str, FamilyFacts] = {
+    "llava": FamilyFacts(),
+    "llava_next": FamilyFacts("padded", tiles=True),
+    "llava_onevision": FamilyFacts("unit", tiles=True),
+    "idefics3": FamilyFacts(tiles=True, resolution_step=_shuffled_patch),
+    "smolvlm": FamilyFacts(tiles=True, resolution_step=_shuffled_patch),
+    # Qwen's resolution only caps the area, and the processor rounds the sides.
+    "qwen2_vl": FamilyFacts("thousand", resolution_step=lambda _: 1),
+    "qwen2_5_vl": FamilyFacts("resized", resolution_step=lambda _: 1),
+    "qwen3_vl": FamilyFacts("thousand", resolution_step=lambda _: 1),
+    "internvl": FamilyFacts("thousand", tiles=True, resolution_step=_downsampled_patch),
+    "gemma3": FamilyFacts(tiles=True),
+    "paligemma": FamilyFacts("loc"),
 }
 """By `model_type`."""
 
 
-def facts_of(config: Config) -> Facts:
-    return FAMILIES.get(config.get("model_type", ""), Facts())
+def facts_of(config: Config) -> FamilyFacts:
+    return FAMILIES.get(config.get("model_type", ""), FamilyFacts())
 
 
 def box_frame_of(config: Config, image_settings: Callable[[], Config]) -> BoxFrame | None:

@@ -64,10 +64,12 @@ class LoadedPair(ModelSpec):
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.adapter import adapt, family_of
 
-        return adapt(family_of(_twin(self.model), copy.deepcopy(self.processor)), runtime)
+        return adapt(
+            family_of(_sharing_weights(self.model), copy.deepcopy(self.processor)), runtime
+        )
 
 
-def _twin(model: Any) -> Any:
+def _sharing_weights(model: Any) -> Any:
     """New modules around the same weights, so that the adapter can freeze and tune them."""
     import torch
 

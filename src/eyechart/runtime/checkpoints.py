@@ -23,11 +23,16 @@ class Checkpoint:
     fingerprint: str
     config: dict[str, Any]
 
+    def file(self, name: str) -> Path:
+        """Another of its files, downloaded if need be. Raises InputError if there is none."""
+        if self.revision:
+            return hub_file(self.source, name, self.revision)
+        if not (path := Path(self.source, name)).is_file():
+            raise InputError(f"{self.source} has no {name}. Download or save it again.")
+        return path
+
     def read(self, name: str) -> dict[str, Any]:
-        """Another of its JSON files. Raises InputError if there is none."""
-        if self.revision is None:
-            return _read_config(Path(self.source, name))
-        return _read_config(hub_file(self.source, name, self.revision))
+        return _read_config(self.file(name))
 
 
 def locate(source: str, revision: str | None = None, config: str = "config.json") -> Checkpoint:

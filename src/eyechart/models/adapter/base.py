@@ -13,10 +13,10 @@ from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
 from eyechart.core.models import Capability, Runtime, Tokens
 from eyechart.core.views import Picture, View
-from eyechart.models.adapter.budget import Budget
-from eyechart.models.adapter.chat import THINKS_ALOUD, THOUGHT, Chat
+from eyechart.models.adapter.chat import THINKS_ALOUD, THOUGHT, ChatTemplate
 from eyechart.models.adapter.families import Family
-from eyechart.models.adapter.vision import Vision
+from eyechart.models.adapter.memory_plan import MemoryPlan
+from eyechart.models.adapter.vision import ImageEncoder
 from eyechart.runtime.kernels import tune_for_cpu
 
 _TYPICAL_TEXT_TOKENS = 64
@@ -30,9 +30,9 @@ class Adapter(ABC):
         tune_for_cpu(family.model, family.tower if family.packs() else None)
         self.family = family
         self._runtime = runtime
-        self._chat = Chat(family)
-        self._budget = Budget(family, checkpointing)
-        self._vision = Vision(family, self._budget)
+        self._chat = ChatTemplate(family)
+        self._plan = MemoryPlan(family, checkpointing)
+        self._vision = ImageEncoder(family, self._plan)
 
     @abstractmethod
     def generate_tokens(self, requests: Sequence[Request]) -> list[tuple[int, Tokens] | Exception]:
@@ -53,11 +53,11 @@ class Adapter(ABC):
 
     @property
     def batch_size(self) -> int:
-        return self._runtime.batch_size or self._budget.batch_size(*self._typical_request)
+        return self._runtime.batch_size or self._plan.batch_size(*self._typical_request)
 
     @property
     def gradient_batch_size(self) -> int:
-        return self._runtime.batch_size or self._budget.gradient_batch_size(*self._typical_request)
+        return self._runtime.batch_size or self._plan.gradient_batch_size(*self._typical_request)
 
     @property
     def device(self) -> str:

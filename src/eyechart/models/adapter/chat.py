@@ -23,7 +23,7 @@ THINKS_ALOUD = (
 )
 
 
-class Chat:
+class ChatTemplate:
     def __init__(self, family: Family) -> None:
         self._family = family
         self._tokenizer = tokenizer = family.tokenizer
@@ -41,11 +41,11 @@ class Chat:
 
     def render(self, turns: Sequence[Turn]) -> str:
         """The prompt, with one placeholder for each image."""
-        return self._family.render([replace(turn, text=self._inert(turn.text)) for turn in turns])
+        return self._family.render([replace(turn, text=self._escaped(turn.text)) for turn in turns])
 
     def answer_tokens(self, text: str) -> Tokens:
-        lead, stop = self._reply_frame
-        reply = lead + self._inert(text) if text else ""
+        lead, stop = self._reply_delimiters
+        reply = lead + self._escaped(text) if text else ""
         # In context, since a tokenizer may add a space at the start of a text.
         before, whole = self._ids(self._asking), self._ids(self._asking + reply)
         tokens = whole[len(before) :] if whole[: len(before)] == before else self._ids(reply)
@@ -56,7 +56,7 @@ class Chat:
         return str(self._tokenizer.decode(spoken, skip_special_tokens=True)).strip()
 
     @cached_property
-    def _reply_frame(self) -> tuple[str, int]:
+    def _reply_delimiters(self) -> tuple[str, int]:
         """The white space that the template puts before a reply, and the token that ends it."""
         exchange = [Turn("user", "Why?"), Turn("assistant", _ANSWER), Turn("user", "Why?")]
         before, _, after = self._family.render(exchange).partition(_ANSWER)
@@ -71,11 +71,11 @@ class Chat:
         tokens += getattr(self._family.processor, "all_special_multimodal_tokens", [])
         return [token for token in tokens if len(token.strip()) > 1] or [_BREAK]
 
-    def _inert(self, text: str) -> str:
-        inert = self._control.sub(rf"\1{_BREAK}", text)
-        if inert != text and self._backend is None:
+    def _escaped(self, text: str) -> str:
+        escaped = self._control.sub(rf"\1{_BREAK}", text)
+        if escaped != text and self._backend is None:
             raise SampleError("The text holds a special token that this tokenizer cannot spell.")
-        return inert
+        return escaped
 
     def _ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

@@ -12,20 +12,20 @@ from eyechart.core.models import Runtime, Tokens
 from eyechart.models.adapter.base import Adapter
 from eyechart.models.adapter.decoder import Decoder
 from eyechart.models.adapter.families import Family
-from eyechart.models.adapter.prompts import Prompt, Sight, marks_of
+from eyechart.models.adapter.prompts import ImageFeatures, PromptTokens, hashes_of
 
 
 class PackedAdapter(Adapter):
     def __init__(self, family: Family, runtime: Runtime, checkpointing: bool | None) -> None:
         super().__init__(family, runtime, checkpointing)
-        self._decoder = Decoder(family, self._budget, self._chat.stops)
+        self._decoder = Decoder(family, self._plan, self._chat.stops)
 
     def generate_tokens(self, requests: Sequence[Request]) -> list[tuple[int, Tokens] | Exception]:
         results: dict[int, tuple[int, Tokens] | Exception] = {}
-        prompts: dict[int, Prompt] = {}
-        for index, sights in enumerate(self._vision.sights([r.images for r in requests])):
+        prompts: dict[int, PromptTokens] = {}
+        for index, images in enumerate(self._vision.features([r.images for r in requests])):
             try:
-                prompts[index] = self._prompt(requests[index], sights)
+                prompts[index] = self._prompt(requests[index], images)
             except SampleError as error:
                 results[index] = error
         limits = [requests[index].max_new_tokens for index in prompts]
@@ -46,33 +46,33 @@ class PackedAdapter(Adapter):
         prompts = self._prompts(requests, tensors=False)
         return [
             [
-                self.family.attention_map(weights[:, slots.tolist()], sight)
-                for sight, slots in zip(prompt.sights, prompt.slots, strict=True)
+                self.family.attention_map(weights[:, slots.tolist()], image)
+                for image, slots in zip(prompt.images, prompt.slots, strict=True)
             ]
             for prompt, weights in zip(prompts, self._decoder.attention(prompts), strict=True)
         ]
 
-    def _prompts(self, requests: Sequence[Request], tensors: bool) -> list[Prompt]:
-        seen = self._vision.sights([request.images for request in requests], tensors)
-        return [self._prompt(r, sights) for r, sights in zip(requests, seen, strict=True)]
+    def _prompts(self, requests: Sequence[Request], tensors: bool) -> list[PromptTokens]:
+        seen = self._vision.features([request.images for request in requests], tensors)
+        return [self._prompt(r, images) for r, images in zip(requests, seen, strict=True)]
 
-    def _prompt(self, request: Request, sights: Sequence[Sight]) -> Prompt:
+    def _prompt(self, request: Request, images: Sequence[ImageFeatures]) -> PromptTokens:
         family = self.family
         text = self._chat.render(request.turns)
-        if sights:
+        if images:
             first, *rest = text.split(family.placeholder)
-            if len(rest) != len(sights):
+            if len(rest) != len(images):
                 raise SampleError(
-                    f"The model's chat template placed {len(rest)} of {len(sights)} images."
+                    f"The model's chat template placed {len(rest)} of {len(images)} images."
                 )
-            text = first + "".join(s.text + after for s, after in zip(sights, rest, strict=True))
+            text = first + "".join(s.text + after for s, after in zip(images, rest, strict=True))
         ids = np.array(family.tokenize(text), dtype=np.int64)
         self._check_length(len(ids))
         slots = []
-        if sights:
-            ends = np.cumsum([len(sight.features) for sight in sights])
+        if images:
+            ends = np.cumsum([len(image.embeddings) for image in images])
             slots = np.split(np.flatnonzero(ids == family.image_token_id), ends[:-1])
-        horizons = family.horizons(ids)
-        marks = marks_of(ids, horizons, sights, slots)
-        positions = family.positions(ids, sights)
-        return Prompt(ids, positions, horizons, marks, tuple(sights), tuple(slots))
+        last_visible = family.last_visible(ids)
+        hashes = hashes_of(ids, last_visible, images, slots)
+        positions = family.positions(ids, images)
+        return PromptTokens(ids, positions, last_visible, hashes, tuple(images), tuple(slots))

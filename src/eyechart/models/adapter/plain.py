@@ -41,7 +41,7 @@ class PlainAdapter(Adapter):
         found = []
         for request, several in zip(requests, replies, strict=True):
             inputs = self._traced_inputs(request)
-            self._budget.plan_language_pass(len(requests) * inputs["input_ids"].shape[1])
+            self._plan.plan_language_pass(len(requests) * inputs["input_ids"].shape[1])
             found.append([self._forced(inputs, reply) for reply in several])
             if several and any(map(needs_gradient, request.images)):
                 check_gradient(found[-1][0])
@@ -88,7 +88,7 @@ class PlainAdapter(Adapter):
             # Zero where the images are 8-bit, but with the gradient of their preprocessing.
             change = self.family.smooth_change([tensor_of(view) for view in views], alone=True)
             pixels = inputs["pixel_values"]
-            self._budget.plan_encoder_pass(self.family.patches(inputs))
+            self._plan.plan_encoder_pass(self.family.patches(inputs))
             inputs["pixel_values"] = pixels + change.view_as(pixels).to(pixels)
         return inputs
 
@@ -110,9 +110,9 @@ class PlainAdapter(Adapter):
         layers = family.model(**inputs, output_attentions=True, logits_to_keep=1).attentions
         weights = torch.stack([layer[0, :, -1].float().mean(0).cpu() for layer in layers])
         weights = weights[:, inputs["input_ids"][0].cpu() == family.image_token_id]
-        sights = [seen[0] for seen in self._vision.sights([[view] for view in request.images])]
-        parts = weights.split([len(sight.features) for sight in sights], dim=1)
-        return [family.attention_map(*pair) for pair in zip(parts, sights, strict=True)]
+        images = [seen[0] for seen in self._vision.features([[view] for view in request.images])]
+        parts = weights.split([len(image.embeddings) for image in images], dim=1)
+        return [family.attention_map(*pair) for pair in zip(parts, images, strict=True)]
 
     @contextmanager
     def _eager(self) -> Iterator[None]:

@@ -14,14 +14,14 @@ Integers: TypeAlias = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class ImageFeatures:
     """One image as the language model gets it."""
 
     key: str
-    """Equal for sights that can stand in for each other, gradients included."""
+    """Equal for images that can stand in for each other, gradients included."""
     text: str
     """What takes the place of the image's placeholder in the prompt."""
-    features: Tensor
+    embeddings: Tensor
     """Image tokens × width."""
     layout: Mapping[str, Any]
     """What the processor said of the image besides its pixels, such as its grid."""
@@ -30,28 +30,28 @@ class Sight:
 
 
 @dataclass(frozen=True, eq=False)
-class Prompt:
+class PromptTokens:
     """Each array has an entry for each token."""
 
     ids: Integers
     positions: Integers
     """Axes × tokens: one axis, or three where images have positions in two dimensions."""
-    horizons: Integers
+    last_visible: Integers
     """The index of the last token that each token sees: its own, under causal attention."""
-    marks: Integers
-    """Prompts compute the same for as long as their marks agree."""
-    sights: tuple[Sight, ...]
+    hashes: Integers
+    """Prompts compute the same for as long as their hashes agree."""
+    images: tuple[ImageFeatures, ...]
     slots: tuple[Integers, ...]
-    """For each sight, the indices of its tokens."""
+    """For each image, the indices of its tokens."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
-    def stem(self) -> int:
+    def prefix_length(self) -> int:
         """The length up to the end of the first image, which later prompts can reuse."""
         end = int(self.slots[0][-1]) + 1 if self.slots else 0
-        return end if 0 < end < len(self) and self.horizons[:end].max() < end else 0
+        return end if 0 < end < len(self) and self.last_visible[:end].max() < end else 0
 
     def followed_by(self, tokens: Sequence[int]) -> Self:
         more, steps = np.array(tokens, dtype=np.int64), np.arange(len(tokens))
@@ -59,22 +59,25 @@ class Prompt:
             self,
             ids=np.concatenate([self.ids, more]),
             positions=np.hstack([self.positions, self.positions[:, -1:] + 1 + steps]),
-            horizons=np.concatenate([self.horizons, len(self) + steps]),
-            marks=np.concatenate([self.marks, more]),
+            last_visible=np.concatenate([self.last_visible, len(self) + steps]),
+            hashes=np.concatenate([self.hashes, more]),
         )
 
 
-def marks_of(
-    ids: Integers, horizons: Integers, sights: Sequence[Sight], slots: Sequence[Integers]
+def hashes_of(
+    ids: Integers,
+    last_visible: Integers,
+    images: Sequence[ImageFeatures],
+    slots: Sequence[Integers],
 ) -> Integers:
-    marks = ids.copy()
-    for sight, places in zip(sights, slots, strict=True):
-        marks[places] = _mark(sight.key.encode())
-    if horizons[0]:  # The first token sees ahead, so it stands for all that it sees.
-        marks[0] = _mark(marks[: horizons[0] + 1].tobytes())
-    return marks
+    hashes = ids.copy()
+    for image, places in zip(images, slots, strict=True):
+        hashes[places] = _hash(image.key.encode())
+    if last_visible[0]:  # The first token sees ahead, so it stands for all that it sees.
+        hashes[0] = _hash(hashes[: last_visible[0] + 1].tobytes())
+    return hashes
 
 
-def _mark(content: bytes) -> int:
+def _hash(content: bytes) -> int:
     """Negative, so that it is no token's id."""
     return -1 - int(digest(content)[:15], 16)

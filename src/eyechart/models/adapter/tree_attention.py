@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from eyechart.models.adapter.memory import Memory
+from eyechart.models.adapter.kv_cache import KVCache
 from eyechart.models.adapter.prompts import Integers
 
 _NAME = "eyechart_trees"
@@ -28,23 +28,23 @@ def use_tree_attention(language_model: nn.Module) -> None:
 
 
 @dataclass(eq=False)
-class Step:
+class ForwardPass:
     """One pass through the language model. Its tokens are in the order of their trees."""
 
     trees: Integers
     nodes: Integers
     branches: Integers
-    horizons: Integers
+    last_visible: Integers
     """These four have an entry for each token."""
     on_branch: NDArray[np.bool_]
     """Branches × nodes."""
     depths: Integers
     """Trees × nodes."""
-    memory: Memory | None
-    watched: Integers | None = None
+    cache: KVCache | None
+    attending: Integers | None = None
     """The tokens whose attention weights are wanted."""
     weights: list[Tensor] = field(default_factory=list)
-    """For each layer, watched tokens × nodes, with heads averaged."""
+    """For each layer, attending tokens × nodes, with heads averaged."""
 
     def __post_init__(self) -> None:
         starts = np.searchsorted(self.trees, np.arange(len(self.depths)))
@@ -57,7 +57,7 @@ class Step:
         self._is_causal = (
             len(self.on_branch) == len(self.depths)
             and np.array_equal(self.nodes, self._ranks)
-            and np.array_equal(self.horizons, self._ranks)
+            and np.array_equal(self.last_visible, self._ranks)
         )
         self._made: dict[tuple[Any, ...], Any] = {}
 
@@ -73,20 +73,20 @@ class Step:
     ) -> Tensor:
         """From tokens × heads × width to the same."""
         size = self.depths.shape[1]
-        if self.memory is None:
+        if self.cache is None:
             keys, values = self._by_tree(key), self._by_tree(value)
         else:
             trees, nodes, *_ = self._indices(query.device)
             fresh = torch.stack([key, value], dim=1)
-            keys, values = self.memory.remember(layer, fresh, trees, nodes, size)
+            keys, values = self.cache.update(layer, fresh, trees, nodes, size)
         window = window if window and window < size else None
-        if self.watched is not None:
-            self._watch(query, keys, scale, window, cap)
-        mixed = self._mix(self._by_tree(query), keys, values, scale, window, cap)
+        if self.attending is not None:
+            self._keep_weights(query, keys, scale, window, cap)
+        mixed = self._attention(self._by_tree(query), keys, values, scale, window, cap)
         mixed = mixed.transpose(1, 2).flatten(0, 1)
         return mixed if self._is_even else mixed.index_select(0, self._indices(query.device)[3])
 
-    def _mix(
+    def _attention(
         self,
         queries: Tensor,
         keys: Tensor,
@@ -113,12 +113,12 @@ class Step:
             mixed = scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
         return mixed.reshape(trees, heads, length, -1)
 
-    def _watch(
+    def _keep_weights(
         self, query: Tensor, keys: Tensor, scale: float, window: int | None, cap: float | None
     ) -> None:
-        assert self.watched is not None
-        trees, ranks = self.trees[self.watched].tolist(), self._ranks[self.watched].tolist()
-        queries = query[self.watched.tolist()].unflatten(1, (keys.shape[1], -1)).float()
+        assert self.attending is not None
+        trees, ranks = self.trees[self.attending].tolist(), self._ranks[self.attending].tolist()
+        queries = query[self.attending.tolist()].unflatten(1, (keys.shape[1], -1)).float()
         mask = self._mask(query, window, 1)[trees, 0, ranks][:, None, None]
         weights = _weights(queries, keys[trees].float(), mask, scale, cap)
         self.weights.append(weights.mean((1, 2)).cpu())
@@ -142,7 +142,7 @@ class Step:
         if key not in self._made:
             spread, depths = np.tile(self._spread, repeats), self.depths[:, None]
             seen = self.on_branch[self.branches[spread]]
-            seen &= depths <= self.horizons[spread][..., None]
+            seen &= depths <= self.last_visible[spread][..., None]
             if window:
                 seen &= depths > self.depths[self.trees, self.nodes][spread][..., None] - window
             hidden = torch.as_tensor(~seen[:, None], device=like.device)
@@ -167,7 +167,7 @@ def _attend(
     value: Tensor,
     attention_mask: None,
     *,
-    step: Step,
+    step: ForwardPass,
     scaling: float,
     sliding_window: int | None = None,
     softcap: float | None = None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from eyechart.models.adapter.prompts import Integers, Prompt
+from eyechart.models.adapter.prompts import Integers, PromptTokens
 
 _SLACK = 256
 
@@ -16,7 +16,7 @@ class Branch:
 
     index: int
     """Its place in the caller's list."""
-    prompt: Prompt
+    prompt: PromptTokens
     path: Integers
     """The tree's node for each of its tokens."""
     shared: int
@@ -24,11 +24,11 @@ class Branch:
 
 
 @dataclass(eq=False)
-class Tree:
+class PrefixTree:
     branches: list[Branch] = field(default_factory=list)
     size: int = 0
 
-    def add(self, index: int, prompt: Prompt, shared: int) -> None:
+    def add(self, index: int, prompt: PromptTokens, shared: int) -> None:
         path = self.size - shared + np.arange(len(prompt))
         if shared:
             path[:shared] = self.branches[-1].path[:shared]
@@ -36,37 +36,39 @@ class Tree:
         self.size += len(prompt) - shared
 
 
-def grow_trees(prompts: Sequence[Prompt]) -> list[Tree]:
+def prefix_trees(prompts: Sequence[PromptTokens]) -> list[PrefixTree]:
     """Attention is quadratic in a tree's size, so a tree stays near the length of its prompts."""
-    trees: list[Tree] = []
+    trees: list[PrefixTree] = []
     # In sorted order, a prompt shares the most with the one before it.
-    for index in sorted(range(len(prompts)), key=lambda i: prompts[i].marks.tobytes()):
+    for index in sorted(range(len(prompts)), key=lambda i: prompts[i].hashes.tobytes()):
         prompt = prompts[index]
         shared = _common(trees[-1].branches[-1].prompt, prompt) if trees else 0
-        if shared < max(prompt.stem, 1) or trees[-1].size - shared > len(prompt) + _SLACK:
-            trees.append(Tree())
+        if shared < max(prompt.prefix_length, 1) or trees[-1].size - shared > len(prompt) + _SLACK:
+            trees.append(PrefixTree())
             shared = 0
         trees[-1].add(index, prompt, shared)
     return trees
 
 
-def forests(trees: Sequence[Tree], most_tokens: int, to_come: int = 0) -> Iterator[list[Tree]]:
+def tree_batches(
+    trees: Sequence[PrefixTree], most_tokens: int, to_come: int = 0
+) -> Iterator[list[PrefixTree]]:
     """Batches of trees of like size that fit in memory, with `to_come` more tokens a branch."""
-    forest: list[Tree] = []
+    batch: list[PrefixTree] = []
     widest = 0
     for tree in sorted(trees, key=lambda tree: tree.size):
         width = tree.size + to_come * len(tree.branches)
         widest = max(widest, width)
-        too_many = (len(forest) + 1) * widest > most_tokens
-        if forest and (too_many or tree.size > 2 * forest[0].size + _SLACK):
-            yield forest
-            forest, widest = [], width
-        forest.append(tree)
-    if forest:
-        yield forest
+        too_many = (len(batch) + 1) * widest > most_tokens
+        if batch and (too_many or tree.size > 2 * batch[0].size + _SLACK):
+            yield batch
+            batch, widest = [], width
+        batch.append(tree)
+    if batch:
+        yield batch
 
 
-def _common(first: Prompt, second: Prompt) -> int:
+def _common(first: PromptTokens, second: PromptTokens) -> int:
     length = min(len(first), len(second))
-    differing = np.flatnonzero(first.marks[:length] != second.marks[:length])
+    differing = np.flatnonzero(first.hashes[:length] != second.hashes[:length])
     return int(differing[0]) if len(differing) else length

@@ -1,4 +1,4 @@
-"""The vision side: from views to sights, once for each image."""
+"""The vision side: from views to image features, once for each image."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,11 +10,11 @@ from torch import Tensor
 
 from eyechart.core.errors import InputError
 from eyechart.core.views import View
-from eyechart.models.adapter.budget import Budget
 from eyechart.models.adapter.families import Family
-from eyechart.models.adapter.families.base import Inputs
-from eyechart.models.adapter.lru import Lru
-from eyechart.models.adapter.prompts import Sight
+from eyechart.models.adapter.families.base import ImageInputs
+from eyechart.models.adapter.memory_plan import MemoryPlan
+from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.lru import LruCache
 
 _Shown = tuple[View, bool]
 """A view, and whether it is the only image of its request."""
@@ -34,19 +34,19 @@ def check_gradient(output: Tensor) -> None:
         )
 
 
-class Vision:
-    def __init__(self, family: Family, budget: Budget) -> None:
+class ImageEncoder:
+    def __init__(self, family: Family, plan: MemoryPlan) -> None:
         self._family = family
-        self._budget = budget
-        self._cache: Lru[Sight] = Lru(budget.feature_bytes)
-        self._embeddings: Lru[Tensor] = Lru(budget.feature_bytes // 4)
+        self._plan = plan
+        self._cache: LruCache[ImageFeatures] = LruCache(plan.feature_bytes)
+        self._embeddings: LruCache[Tensor] = LruCache(plan.feature_bytes // 4)
 
-    def sights(
+    def features(
         self, requests: Sequence[Sequence[View]], tensors: bool = False
-    ) -> list[list[Sight]]:
+    ) -> list[list[ImageFeatures]]:
         """For the images of each request. With `tensors`, differentiable views are used as such."""
         keys: list[list[str]] = []
-        found: dict[str, Sight] = {}
+        found: dict[str, ImageFeatures] = {}
         exact: dict[str, _Shown] = {}
         traced: dict[str, _Shown] = {}
         for views in requests:
@@ -61,12 +61,12 @@ class Vision:
                 else:
                     exact[key] = view, alone
                 keys[-1].append(key)
-        for sight in self._see(exact, self._inputs(exact.values(), tensors=False)):
-            found[sight.key] = sight
-            self._remember(sight, sight.key)
-        for sight in self._see(traced, self._inputs(traced.values(), tensors=True)):
-            found[sight.key] = sight
-            self._after_tracing(sight, *traced[sight.key])
+        for image in self._encoded(exact, self._inputs(exact.values(), tensors=False)):
+            found[image.key] = image
+            self._remember(image, image.key)
+        for image in self._encoded(traced, self._inputs(traced.values(), tensors=True)):
+            found[image.key] = image
+            self._after_tracing(image, *traced[image.key])
         return [[found[key] for key in request] for request in keys]
 
     def embed(self, views: Sequence[View]) -> list[Tensor]:
@@ -85,7 +85,7 @@ class Vision:
                     self._embeddings.put(key, embedding.clone(), embedding.nbytes)
         return [cast(Tensor, found[key]) for key in keys]
 
-    def _inputs(self, shown: Iterable[_Shown], tensors: bool) -> Iterable[Inputs]:
+    def _inputs(self, shown: Iterable[_Shown], tensors: bool) -> Iterable[ImageInputs]:
         family = self._family
         if not tensors:  # Lazily: pixels are held a batch at a time, and a GPU works meanwhile.
             return (family.inputs(view, alone) for view, alone in shown)
@@ -94,10 +94,12 @@ class Vision:
             for view, alone in shown
         ]
         if inputs:
-            self._budget.plan_encoder_pass(sum(map(family.patches, inputs)))
+            self._plan.plan_encoder_pass(sum(map(family.patches, inputs)))
         return inputs
 
-    def _see(self, shown: Mapping[str, _Shown], inputs: Iterable[Inputs]) -> Iterator[Sight]:
+    def _encoded(
+        self, shown: Mapping[str, _Shown], inputs: Iterable[ImageInputs]
+    ) -> Iterator[ImageFeatures]:
         waiting = iter(shown.items())
         for batch in self._batches(inputs):
             texts = [self._family.image_text(one) for one in batch]
@@ -106,14 +108,14 @@ class Vision:
             for one, text, part in zip(batch, texts, features, strict=True):
                 key, (view, _) = next(waiting)
                 layout = {name: value for name, value in one.items() if "pixel" not in name}
-                yield Sight(key, text, part, layout, view.size)
+                yield ImageFeatures(key, text, part, layout, view.size)
 
-    def _batches(self, inputs: Iterable[Inputs]) -> Iterator[list[Inputs]]:
+    def _batches(self, inputs: Iterable[ImageInputs]) -> Iterator[list[ImageInputs]]:
         """Runs of images of one shape, up to the size that the encoder likes."""
-        batch: list[Inputs] = []
+        batch: list[ImageInputs] = []
         for one in inputs:
             pixels = one["pixel_values"]
-            fits = (len(batch) + 1) * pixels.numel() <= self._budget.encoder_pixels
+            fits = (len(batch) + 1) * pixels.numel() <= self._plan.encoder_pixels
             if batch and not (fits and pixels.shape == batch[0]["pixel_values"].shape):
                 yield batch
                 batch = []
@@ -121,22 +123,22 @@ class Vision:
         if batch:
             yield batch
 
-    def _after_tracing(self, sight: Sight, view: View, alone: bool) -> None:
+    def _after_tracing(self, image: ImageFeatures, view: View, alone: bool) -> None:
         if needs_gradient(view):
-            check_gradient(sight.features)
+            check_gradient(image.embeddings)
         # An attack confirms a break by decoding the same 8-bit image: spare it the encoder.
         tensor = view.picture.tensor
         assert tensor is not None
         levels = (tensor.detach() * 255).permute(1, 2, 0).cpu().numpy()
         if view.picture.clean is None and np.abs(levels - view.picture.pixels).max() < 1e-3:
-            self._remember(sight, f"{view.key}:{alone}")
+            self._remember(image, f"{view.key}:{alone}")
 
-    def _remember(self, sight: Sight, key: str) -> None:
+    def _remember(self, image: ImageFeatures, key: str) -> None:
         # A copy, so that the entry does not hold on to its whole batch.
-        kept = replace(sight, key=key, features=sight.features.detach().clone())
-        self._cache.put(key, kept, kept.features.nbytes + len(kept.text) + 2048)
+        kept = replace(image, key=key, embeddings=image.embeddings.detach().clone())
+        self._cache.put(key, kept, kept.embeddings.nbytes + len(kept.text) + 2048)
 
-    def _encode(self, batch: Sequence[Inputs]) -> tuple[Tensor, Tensor]:
+    def _encode(self, batch: Sequence[ImageInputs]) -> tuple[Tensor, Tensor]:
         if len(batch) == 1:
             return self._family.encode(batch[0])
         placed = [self._family.on_device(one) for one in batch]

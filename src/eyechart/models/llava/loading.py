@@ -11,18 +11,9 @@ from eyechart.core.errors import InputError
 from eyechart.core.models import Runtime
 from eyechart.models.adapter.encoder_swap import swap_encoder
 from eyechart.models.encoder_files import encoder_file
-from eyechart.models.llava.spec import LlavaCheckpoint
-from eyechart.models.vicuna.family import Encoder, VicunaFamily
-from eyechart.models.vicuna.framing import Framing
-from eyechart.models.vicuna.spec import file_of
-from eyechart.models.vicuna.weights import (
-    Weights,
-    fill,
-    load_tokenizer,
-    load_vicuna,
-    mlp,
-    take,
-)
+from eyechart.models.vicuna.family import VicunaFamily, VisionTower
+from eyechart.models.vicuna.preprocessing import ResizeMode, SquareResize
+from eyechart.models.vicuna.weights import fill, load_tokenizer, load_vicuna, mlp, take
 from eyechart.runtime.checkpoints import Checkpoint
 from eyechart.runtime.loading import quiet, read_weights
 
@@ -49,39 +40,34 @@ class _ClipPatches(nn.Module):
 
 
 @quiet()
-def load_family(spec: LlavaCheckpoint, runtime: Runtime) -> VicunaFamily:
-    checkpoint, config = spec.checkpoint, spec.checkpoint.config
-    weights: Weights = {}
-    for shard in _shards(checkpoint):
-        weights |= read_weights(shard)
-    clip = _clip(spec, take("model.vision_tower.vision_tower.vision_model.", weights))
-    widths = [clip.config.hidden_size, config["hidden_size"], config["hidden_size"]]
-    projector = mlp(widths, take("model.mm_projector.", weights))
-    colours = spec.clip.read("preprocessor_config.json")
-    side, mean, std = clip.config.image_size, colours["image_mean"], colours["image_std"]
-    encoder = Encoder(
-        _ClipPatches(clip, config.get("mm_vision_select_layer", -2)),
-        Framing(side, "pad" if spec.pads else "crop", mean, std),
-        clip.config.patch_size,
-    )
-    language = load_vicuna(config, weights, runtime, spec.device_map)
-    tokenizer = load_tokenizer(checkpoint)
-    return VicunaFamily(language, tokenizer, {"clip": encoder}, projector, images_first=False)
-
-
-def _clip(spec: LlavaCheckpoint, own: Weights) -> Any:
-    clip = transformers.CLIPVisionModel(transformers.CLIPVisionConfig(**spec.vision_config))
-    if own and not spec.encoder:
+def load_family(
+    llava: Checkpoint, base: Checkpoint, encoder: str | None, runtime: Runtime, spread: str | None
+) -> VicunaFamily:
+    """`base` is the CLIP model that it was built on, and `spread` a device map."""
+    config = llava.config
+    weights = {name: w for shard in _shards(llava) for name, w in read_weights(shard).items()}
+    vision = transformers.CLIPVisionConfig(**base.config.get("vision_config", base.config))
+    clip: Any = transformers.CLIPVisionModel(vision)
+    own = take("model.vision_tower.vision_tower.vision_model.", weights)
+    if own and not encoder:
         fill(clip, own, "vision tower")
     else:
-        swap_encoder(clip, encoder_file(spec.encoder or spec.clip.source))
-    return clip
+        swap_encoder(clip, encoder_file(encoder or base.source))
+    widths = [vision.hidden_size, config["hidden_size"], config["hidden_size"]]
+    projector = mlp(widths, take("model.mm_projector.", weights))
+    colours = base.read("preprocessor_config.json")
+    fit: ResizeMode = "pad" if config.get("image_aspect_ratio") == "pad" else "crop"
+    resize = SquareResize(clip.config.image_size, fit, colours["image_mean"], colours["image_std"])
+    patches = _ClipPatches(clip, config.get("mm_vision_select_layer", -2))
+    towers = {"clip": VisionTower(patches, resize, clip.config.patch_size)}
+    language = load_vicuna(config, weights, runtime, spread)
+    return VicunaFamily(language, load_tokenizer(llava), towers, projector, images_first=False)
 
 
 def _shards(checkpoint: Checkpoint) -> list[Path]:
     for name in _LAYOUTS:
         with contextlib.suppress(InputError):
-            path = file_of(checkpoint, name)
+            path = checkpoint.file(name)
             break
     else:
         raise InputError(
@@ -91,4 +77,4 @@ def _shards(checkpoint: Checkpoint) -> list[Path]:
     if path.suffix != ".json":
         return [path]
     shards = set(checkpoint.read(path.name)["weight_map"].values())
-    return [file_of(checkpoint, Path(shard).name) for shard in sorted(shards)]
+    return [checkpoint.file(Path(shard).name) for shard in sorted(shards)]

@@ -1,7 +1,7 @@
 """The `llava:` spec."""
 
 from functools import cached_property
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
 from eyechart.core.models import Capability, Model, ModelInfo, Runtime
 from eyechart.models.encoder_files import encoder_file
-from eyechart.models.vicuna.spec import VicunaSpec, axes_of, file_of
+from eyechart.models.vicuna.spec import VicunaSpec, axes_of
 from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
 
 # Each setting's supported values, and what the original code assumes without it.
@@ -59,22 +59,15 @@ class LlavaCheckpoint(VicunaSpec):
             raise InputError(f"llava: reads only CLIP towers, and {source} is none.")
         return clip
 
-    @property
-    def vision_config(self) -> dict[str, Any]:
-        return dict(self.clip.config.get("vision_config", self.clip.config))
-
-    @property
-    def pads(self) -> bool:
-        return self.checkpoint.config.get("image_aspect_ratio") == "pad"
-
     def describe(self) -> ModelInfo:
         checkpoint = self.checkpoint
-        file_of(checkpoint, "tokenizer.model")
-        file_of(self.clip, "preprocessor_config.json")
+        checkpoint.file("tokenizer.model")
+        self.clip.file("preprocessor_config.json")
         encoder = self.encoder and file_digest(encoder_file(self.encoder))
-        box_frame = self.box_frame or ("padded" if self.pads else "cropped")
+        pads = checkpoint.config.get("image_aspect_ratio") == "pad"
+        box_frame = self.box_frame or ("padded" if pads else "cropped")
         content = (checkpoint.fingerprint, self.clip.fingerprint, encoder, box_frame)
-        side = self.vision_config.get("image_size", 224)
+        side = self.clip.config.get("vision_config", self.clip.config).get("image_size", 224)
         return ModelInfo(
             key_of(self.keyword, self.version, content),
             frozenset(get_args(Capability)),
@@ -88,4 +81,5 @@ class LlavaCheckpoint(VicunaSpec):
         from eyechart.models.adapter import adapt
         from eyechart.models.llava.loading import load_family
 
-        return adapt(load_family(self, runtime), runtime, self.checkpointing)
+        family = load_family(self.checkpoint, self.clip, self.encoder, runtime, self.device_map)
+        return adapt(family, runtime, self.checkpointing)

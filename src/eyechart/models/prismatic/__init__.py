@@ -1,5 +1,1 @@
 """Prismatic VLMs, the models of paper B, without the prismatic package."""
-
-from eyechart.models.prismatic.spec import PrismaticModel
-
-__all__ = ["PrismaticModel"]

@@ -12,7 +12,7 @@ from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.keys import key_of
 from eyechart.core.models import Capability, Model, ModelInfo, Runtime
 from eyechart.models.prismatic.backbones import BACKBONES, LANGUAGE_MODELS, SHORT_NAMES, Backbone
-from eyechart.models.vicuna.spec import VicunaSpec, axes_of, file_of
+from eyechart.models.vicuna.spec import VicunaSpec, axes_of
 from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
 
 _REPOSITORY = "TRI-ML/prismatic-vlms"
@@ -78,12 +78,12 @@ class PrismaticModel(VicunaSpec):
 
     def weights_file(self) -> Path:
         checkpoint, place = self._run
-        return file_of(checkpoint, place + _WEIGHTS)
+        return checkpoint.file(place + _WEIGHTS)
 
     def describe(self) -> ModelInfo:
         (checkpoint, place), backbone = self._run, self.backbone
         design = (self.resizing, self.has_fused_projector, self.box_frame or "padded")
-        file_of(self.vicuna, "tokenizer.model")
+        self.vicuna.file("tokenizer.model")
         weights = place if checkpoint.revision else file_digest(self.weights_file())
         towers = [
             locate(copy).fingerprint if (copy := self.local_copy(f"timm/{name}")) else name
@@ -102,6 +102,12 @@ class PrismaticModel(VicunaSpec):
 
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.adapter import adapt
-        from eyechart.models.prismatic.loading import load_family
+        from eyechart.models.prismatic.loading import load_family, load_tower
 
-        return adapt(load_family(self, runtime), runtime, self.checkpointing)
+        towers = {
+            name: load_tower(tag, self.local_copy(f"timm/{tag}"), self.backbone, self.resizing)
+            for name, tag in self.backbone.towers.items()
+        }
+        file, fused = self.weights_file(), self.has_fused_projector
+        family = load_family(file, self.vicuna, towers, fused, runtime, self.device_map)
+        return adapt(family, runtime, self.checkpointing)

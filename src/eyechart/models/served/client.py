@@ -14,8 +14,7 @@ from eyechart.core.calls import Reply, Request, Turn
 from eyechart.core.errors import EyechartError, SampleError
 from eyechart.core.views import Picture, View
 from eyechart.models.served.connection import Connection
-from eyechart.models.served.spec import ServedModel
-from eyechart.models.served.wire import Bodies, read_reply
+from eyechart.models.served.wire import RequestWriter, read_reply
 
 _log = logging.getLogger(__name__)
 
@@ -25,12 +24,10 @@ _SUSPICIOUS_FAILURES = 50
 class ChatClient:
     """Its event loop has a thread of its own, so that it also works in a notebook."""
 
-    def __init__(self, spec: ServedModel) -> None:
-        self.batch_size = 2 * spec.concurrency  # A request waits for each one in flight.
-        self._spec = spec
-        self._bodies = Bodies(spec)
-        self._connection = Connection(spec)
-        self._places = asyncio.Semaphore(spec.concurrency)
+    def __init__(self, label: str, writer: RequestWriter, server: Connection, places: int) -> None:
+        self.batch_size = 2 * places  # A request waits for each one in flight.
+        self._label, self._writer, self._connection = label, writer, server
+        self._places = asyncio.Semaphore(places)
         self._failures_in_a_row = 0
         self._fatal: EyechartError | None = None
         self._has_warned = False
@@ -59,8 +56,8 @@ class ChatClient:
 
     async def _ask(self, request: Request) -> Reply | SampleError:
         try:
-            content = await self._connection.complete(self._bodies.body(request))
-            reply, was_cut = read_reply(content, reasons=self._spec.reasoning_tokens > 0)
+            content = await self._connection.complete(self._writer.body(request))
+            reply, was_cut = read_reply(content, reasons=self._writer.reasoning_tokens > 0)
         except SampleError as error:
             return SampleError(str(error))  # Without the traceback, which holds the images.
         if was_cut and not reply.text and not self._has_warned:
@@ -68,7 +65,7 @@ class ChatClient:
             _log.warning(
                 "%s reached its token limit before it wrote anything, which counts as an empty "
                 "answer. If it is a reasoning model, raise reasoning_tokens=.",
-                self._spec.label,
+                self._label,
             )
         return replace(reply, text=self._connection.without_key(reply.text))
 
@@ -82,7 +79,7 @@ class ChatClient:
         trivial = Request((Turn("user", "Say OK.", (grey,) * len(request.images)),), 16)
         if isinstance(await self._ask(trivial), SampleError):
             raise EyechartError(
-                f"{_SUSPICIOUS_FAILURES} requests in a row to {self._spec.label} failed, and so "
+                f"{_SUSPICIOUS_FAILURES} requests in a row to {self._label} failed, and so "
                 f"did a trivial one. Run again to resume. The last failure: {answer}"
             )
 

@@ -8,7 +8,6 @@ import openai
 
 from eyechart.core.errors import EyechartError, SampleError
 from eyechart.models.served import keys
-from eyechart.models.served.spec import ServedModel
 
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length"}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -19,19 +18,19 @@ _LONGEST_QUOTE = 300
 
 
 class Connection:
-    def __init__(self, spec: ServedModel) -> None:
-        self._spec = spec
-        self._key = keys.key_for(spec.base_url)
-        self._is_default_server = spec.base_url == keys.default_url()
+    def __init__(self, url: str, model: str, places: int, timeout: float, retries: int) -> None:
+        self._url, self._model, self._timeout = url, model, timeout
+        self._key = keys.key_for(url)
+        self._is_default_server = url == keys.default_url()
         self._client = openai.AsyncOpenAI(
             api_key="set-by-authorise",
-            base_url=spec.base_url,
-            max_retries=spec.retries,
-            timeout=httpx2.Timeout(spec.timeout, connect=min(spec.timeout, _CONNECT_SECONDS)),
+            base_url=url,
+            max_retries=retries,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             http_client=httpx2.AsyncClient(
                 follow_redirects=False,
-                trust_env=urlsplit(spec.base_url).hostname not in _LOOPBACK,  # No proxy for these.
-                limits=httpx2.Limits(max_keepalive_connections=spec.concurrency),
+                trust_env=urlsplit(url).hostname not in _LOOPBACK,  # No proxy for these.
+                limits=httpx2.Limits(max_keepalive_connections=places),
                 event_hooks={"request": [self._authorise]},
             ),
         )
@@ -72,20 +71,19 @@ class Connection:
         return answer.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else answer
 
     def _failure(self, error: openai.APIError) -> Exception:
-        spec = self._spec
         if isinstance(error, openai.APIStatusError):
             return self._refusal(error)
         cause = self._quoted(str(error.__cause__ or "") or error.message)
         if _never_connected(error):
             return EyechartError(
-                f"Cannot reach {spec.base_url} ({cause}). Start the server, or correct base_url."
+                f"Cannot reach {self._url} ({cause}). Start the server, or correct base_url."
             )
         if isinstance(error, openai.APITimeoutError):
-            return SampleError(f"The request timed out after {spec.timeout:g} s. Raise timeout=.")
+            return SampleError(f"The request timed out after {self._timeout:g} s. Raise timeout=.")
         return SampleError(f"The connection to the server broke: {cause}")
 
     def _refusal(self, error: openai.APIStatusError) -> Exception:
-        url, status = self._spec.base_url, error.status_code
+        url, status = self._url, error.status_code
         if status == 401:  # Its text is left out: servers quote parts of the key.
             problem = "rejected the key" if self._key else "needs a key"
             return EyechartError(f"{url} {problem} (HTTP 401). {keys.key_advice(url)}")
@@ -97,7 +95,7 @@ class Connection:
         body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         said = f"HTTP {status}: {self._quoted(str(body or 'no message'))}"
         if status in (404, 405) or error.code == "model_not_found":
-            advice = f"Check the name '{self._spec.model}', and base_url, which often ends in /v1."
+            advice = f"Check the name '{self._model}', and base_url, which often ends in /v1."
         elif status == 402 or error.code == "insufficient_quota":
             advice = "Add credit to the account."
         elif error.param in ("temperature", "max_tokens") and "unsupported" in str(error.code):

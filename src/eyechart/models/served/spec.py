@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
-from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.models import ModelInfo, ModelSpec, Runtime
 from eyechart.models.served import keys
 
 _TRANSPORT = ("concurrency", "timeout", "retries")
@@ -70,11 +70,14 @@ class ServedModel(ModelSpec):
         )
 
     def check_reachable(self) -> None:
-        from eyechart.models.served.client import ChatClient
+        self.load(Runtime()).check_reachable()
 
-        ChatClient(self).check_reachable()
+    def load(self, runtime: Runtime) -> Any:
+        from eyechart.models.served import client, connection, wire
 
-    def load(self, runtime: Runtime) -> Model:
-        from eyechart.models.served.client import ChatClient
-
-        return ChatClient(self)
+        url = self.base_url
+        writer = wire.RequestWriter(self.model, url, self.detail, self.reasoning_tokens)
+        server = connection.Connection(
+            url, self.model, self.concurrency, self.timeout, self.retries
+        )
+        return client.ChatClient(self.label, writer, server, self.concurrency)

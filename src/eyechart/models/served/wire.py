@@ -11,30 +11,29 @@ from eyechart.core.errors import SampleError
 from eyechart.core.images import to_png
 from eyechart.core.views import Picture, View
 from eyechart.models.served.keys import OPENAI_URL
-from eyechart.models.served.spec import ServedModel
 
 
-class Bodies:
+class RequestWriter:
     """Writes requests. An image is encoded once, and remembered while its picture is in use."""
 
-    def __init__(self, spec: ServedModel) -> None:
-        self._spec = spec
+    def __init__(self, model: str, url: str, detail: str | None, reasoning_tokens: int) -> None:
+        self._model, self._base_url, self._detail = model, url, detail
+        self.reasoning_tokens = reasoning_tokens
         self._urls: WeakKeyDictionary[Picture, dict[str, str]] = WeakKeyDictionary()
 
     def body(self, request: Request) -> dict[str, Any]:
-        spec = self._spec
-        body = {"model": spec.model, "messages": [self._message(turn) for turn in request.turns]}
-        limit = request.max_new_tokens + spec.reasoning_tokens
-        if spec.reasoning_tokens:  # OpenAI's reasoning models refuse temperature and max_tokens.
+        body = {"model": self._model, "messages": [self._message(turn) for turn in request.turns]}
+        limit = request.max_new_tokens + self.reasoning_tokens
+        if self.reasoning_tokens:  # OpenAI's reasoning models refuse temperature and max_tokens.
             return body | {"max_completion_tokens": limit}
         # Some servers know only the older name, and would silently apply no limit.
-        name = "max_completion_tokens" if spec.base_url == OPENAI_URL else "max_tokens"
+        name = "max_completion_tokens" if self._base_url == OPENAI_URL else "max_tokens"
         return body | {"temperature": 0, name: limit}
 
     def _message(self, turn: Turn) -> dict[str, Any]:
         if not turn.images:
             return {"role": turn.role, "content": turn.text}
-        detail = {"detail": self._spec.detail} if self._spec.detail else {}
+        detail = {"detail": self._detail} if self._detail else {}
         images = [
             {"type": "image_url", "image_url": {"url": self._url(view)} | detail}
             for view in turn.images
@@ -54,7 +53,7 @@ class _Message(BaseModel):
     refusal: str | None = None
 
 
-class _Choice(BaseModel):
+class _CompletionChoice(BaseModel):
     message: _Message
     finish_reason: str | None = None
 
@@ -65,7 +64,7 @@ class _Usage(BaseModel):
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_CompletionChoice] = Field(min_length=1)
     usage: _Usage | None = None
 
 

@@ -13,9 +13,9 @@ from eyechart.core.calls import Turn
 from eyechart.core.images import Pixels
 from eyechart.core.views import View
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, Inputs
-from eyechart.models.adapter.prompts import Sight
-from eyechart.models.vicuna.framing import Framing
+from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.vicuna.preprocessing import SquareResize
 
 _SYSTEM = (
     "A chat between a curious user and an artificial intelligence assistant. "
@@ -26,10 +26,10 @@ _PATCH = "\ufdd1"
 
 
 @dataclass(frozen=True)
-class Encoder:
+class VisionTower:
     network: nn.Module
     """From `pixel_values` to images × patches × width."""
-    framing: Framing
+    resize: SquareResize
     patch_size: int
 
 
@@ -42,7 +42,7 @@ class VicunaFamily(Family):
         self,
         language: Any,
         tokenizer: Any,
-        encoders: Mapping[str, Encoder],
+        encoders: Mapping[str, VisionTower],
         projector: nn.Module,
         images_first: bool,
     ) -> None:
@@ -52,7 +52,7 @@ class VicunaFamily(Family):
         self._encoders = encoders
         self._images_first = images_first
         self._first = first = next(iter(encoders.values()))
-        self._rows = first.framing.side // first.patch_size
+        self._rows = first.resize.side // first.patch_size
         # As parts of the model, they are frozen and tuned with it.
         towers = nn.ModuleList(encoder.network for encoder in encoders.values())
         language.towers = towers.to(self.device, self.dtype)
@@ -95,7 +95,7 @@ class VicunaFamily(Family):
     def image_token_id(self) -> int:
         return int(self.model.config.vocab_size)
 
-    def image_text(self, inputs: Inputs) -> str:
+    def image_text(self, inputs: ImageInputs) -> str:
         return _PATCH * self._rows**2
 
     def count_image_tokens(self, text: str) -> int:
@@ -103,35 +103,35 @@ class VicunaFamily(Family):
 
     # The images
 
-    def inputs(self, view: View, alone: bool) -> Inputs:
+    def inputs(self, view: View, alone: bool) -> ImageInputs:
         return self._stacked(view, traced=False)
 
-    def traced_inputs(self, view: View, alone: bool) -> Inputs:
+    def traced_inputs(self, view: View, alone: bool) -> ImageInputs:
         return self._stacked(view, traced=True)
 
-    def _stacked(self, view: View, traced: bool) -> Inputs:
+    def _stacked(self, view: View, traced: bool) -> ImageInputs:
         """Three channels for each encoder."""
         parts = []
         for name, encoder in self._encoders.items():
-            seen, framing = view.seen_by(name), encoder.framing
-            prepare = framing.traced_inputs if traced and seen.differentiable else framing.inputs
+            seen, resize = view.seen_by(name), encoder.resize
+            prepare = resize.traced_inputs if traced and seen.differentiable else resize.inputs
             parts.append(prepare(seen, True)["pixel_values"].to(self.device))
         return {"pixel_values": torch.cat(parts, dim=1)}
 
-    def patches(self, inputs: Inputs) -> int:
+    def patches(self, inputs: ImageInputs) -> int:
         return self._rows**2
 
-    def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def encode(self, inputs: ImageInputs) -> tuple[Tensor, Tensor]:
         each = self.on_device(inputs)["pixel_values"].split(3, dim=1)
         joined = torch.cat([tower(x) for tower, x in zip(self.tower, each, strict=True)], dim=-1)
         return joined, self.model.projector(joined).flatten(0, 1)
 
     def canvas(self, pixels: Pixels) -> Pixels:
-        return self._first.framing.canvas(pixels)
+        return self._first.resize.canvas(pixels)
 
     def canvas_size(self, width: int, height: int) -> tuple[int, int]:
-        return self._first.framing.side, self._first.framing.side
+        return self._first.resize.side, self._first.resize.side
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         covered = self._rows * self._first.patch_size
-        return grids.square(weights), self._first.framing.extent(sight.size, covered)
+        return grids.square(weights), self._first.resize.extent(image.size, covered)

@@ -1,7 +1,6 @@
 """The options and facts that `llava:` and `prismatic:` have in common. No torch here."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,7 +9,7 @@ from eyechart.core.boxes import BoxFrame
 from eyechart.core.errors import InputError
 from eyechart.core.models import Capability, ModelSpec
 from eyechart.models.facts import design_axes
-from eyechart.runtime.checkpoints import Checkpoint, hub_file
+from eyechart.runtime.checkpoints import Checkpoint
 
 _SHAPE = ("hidden_size", "intermediate_size", "num_hidden_layers", "vocab_size")
 
@@ -30,16 +29,6 @@ class VicunaSpec(ModelSpec):
 
     def lacking(self, model: Any) -> Mapping[Capability, str]:
         return dict(model.lacking)
-
-
-def file_of(checkpoint: Checkpoint, name: str) -> Path:
-    """Downloads it if the checkpoint is on the hub."""
-    if checkpoint.revision:
-        return hub_file(checkpoint.source, name, checkpoint.revision)
-    path = Path(checkpoint.source, name)
-    if not path.is_file():
-        raise InputError(f"{checkpoint.source} has no {name}. Download or save it again.")
-    return path
 
 
 def axes_of(vicuna: Checkpoint, encoder: str, resolution: int) -> dict[str, str]:

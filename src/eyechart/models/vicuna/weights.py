@@ -13,7 +13,7 @@ from eyechart.core.models import Runtime
 from eyechart.runtime.checkpoints import Checkpoint
 from eyechart.runtime.hardware import placement
 
-Weights: TypeAlias = dict[str, Tensor]
+StateDict: TypeAlias = dict[str, Tensor]
 
 # Buffers that old releases of transformers saved, and that follow from the configuration.
 _DERIVED = (".inv_freq", ".position_ids")
@@ -31,18 +31,18 @@ _LLAMA_SETTINGS = (
 )
 
 
-def take(prefix: str, weights: Weights) -> Weights:
+def take(prefix: str, weights: StateDict) -> StateDict:
     """Removes the weights under this prefix, and returns them without it."""
     taken = {n: weights.pop(n) for n in list(weights) if n.startswith(prefix)}
     return {n.removeprefix(prefix): w for n, w in taken.items() if not n.endswith(_DERIVED)}
 
 
-def fill(module: nn.Module, weights: Weights, what: str) -> None:
+def fill(module: nn.Module, weights: StateDict, what: str) -> None:
     _check_fit(module, weights, what)
     module.load_state_dict(weights)
 
 
-def mlp(widths: Sequence[int], weights: Weights) -> nn.Module:
+def mlp(widths: Sequence[int], weights: StateDict) -> nn.Module:
     layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.GELU())]
     projector = nn.Sequential(*layers[:-1])
     fill(projector, weights, "projector")
@@ -50,7 +50,7 @@ def mlp(widths: Sequence[int], weights: Weights) -> nn.Module:
 
 
 def load_vicuna(
-    config: Mapping[str, Any], weights: Weights, runtime: Runtime, device_map: str | None
+    config: Mapping[str, Any], weights: StateDict, runtime: Runtime, device_map: str | None
 ) -> Any:
     """Each weight goes straight from the file to its device and precision."""
     weights = take("", weights)
@@ -87,7 +87,7 @@ def refuse_unused(names: Collection[str], what: str) -> None:
         )
 
 
-def _check_fit(module: nn.Module, weights: Weights, what: str) -> None:
+def _check_fit(module: nn.Module, weights: StateDict, what: str) -> None:
     wanted = module.state_dict()
     for name, weight in wanted.items():
         if getattr(weights.get(name), "shape", None) != weight.shape:

@@ -24,7 +24,7 @@ def tune_linears(model: nn.Module) -> None:
 def multiply_patches(encoder: nn.Module) -> None:
     for module in encoder.modules():
         if type(module) is nn.Conv2d and _cuts_patches(module) and suits_onednn(module.weight):
-            module.__class__ = _Patches
+            module.__class__ = _PatchEmbedding
 
 
 def fuse_activations(encoder: nn.Module) -> None:
@@ -87,7 +87,7 @@ def _cuts_patches(conv: nn.Conv2d) -> bool:
     return plain and conv.kernel_size == conv.stride
 
 
-class _Patches(nn.Conv2d):
+class _PatchEmbedding(nn.Conv2d):
     """Patches that do not overlap make a convolution a single product."""
 
     def forward(self, input: Tensor) -> Tensor:

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from eyechart.core.calls import Turn
 from eyechart.core.errors import InputError
-from eyechart.models.adapter.families.images import Inputs, Preprocessing
-from eyechart.models.adapter.prompts import Integers, Sight
+from eyechart.models.adapter.families.images import ImageInputs, Preprocessing
+from eyechart.models.adapter.prompts import ImageFeatures, Integers
 
-__all__ = ["Family", "Inputs"]
+__all__ = ["Family", "ImageInputs"]
 
 # Language models whose tokens meet in softmax attention and nowhere else, so they can be packed.
 _PACKABLE = frozenset(
@@ -75,7 +75,7 @@ class Family(Preprocessing):
         dtype: torch.dtype = self.model.get_input_embeddings().weight.dtype
         return dtype
 
-    def on_device(self, inputs: Mapping[str, Any]) -> Inputs:
+    def on_device(self, inputs: Mapping[str, Any]) -> ImageInputs:
         return {
             name: value.to(self.device, self.dtype if value.is_floating_point() else None)
             if isinstance(value, Tensor)
@@ -119,27 +119,27 @@ class Family(Preprocessing):
     def image_token_id(self) -> int:
         return int(self.model.config.image_token_id)
 
-    def image_text(self, inputs: Inputs) -> str:
+    def image_text(self, inputs: ImageInputs) -> str:
         """What takes the placeholder's place: the image's tokens and any tags around them."""
         return str(self.processor.replace_image_token(inputs, image_idx=0))
 
     def count_image_tokens(self, text: str) -> int:
         return text.count(self.tokenizer.convert_ids_to_tokens(self.image_token_id))
 
-    def positions(self, ids: Integers, sights: Sequence[Sight]) -> Integers:
+    def positions(self, ids: Integers, images: Sequence[ImageFeatures]) -> Integers:
         return np.arange(len(ids))[None]
 
-    def horizons(self, ids: Integers) -> Integers:
+    def last_visible(self, ids: Integers) -> Integers:
         return np.arange(len(ids))
 
     # The networks
 
-    def patches(self, inputs: Inputs) -> int:
+    def patches(self, inputs: ImageInputs) -> int:
         """How many tokens the vision encoder works on."""
         size = getattr(getattr(self.model.config, "vision_config", None), "patch_size", 14)
         return int(inputs["pixel_values"].numel() // (3 * np.broadcast_to(size, 2).prod()))
 
-    def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def encode(self, inputs: ImageInputs) -> tuple[Tensor, Tensor]:
         """For a batch of images: the projector's input, and image tokens × width."""
         if self.projector is None:
             output = self._image_features(inputs)
@@ -162,7 +162,7 @@ class Family(Preprocessing):
         cap = getattr(self.language_model.config, "final_logit_softcapping", None)
         return torch.tanh(logits / cap) * cap if cap else logits
 
-    def _image_features(self, inputs: Inputs) -> Any:
+    def _image_features(self, inputs: ImageInputs) -> Any:
         encode = self.model.base_model.get_image_features
         known = inspect.signature(encode).parameters
         wanted = {name: value for name, value in inputs.items() if name in known}

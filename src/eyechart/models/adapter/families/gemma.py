@@ -11,7 +11,7 @@ from eyechart.core.calls import Turn
 from eyechart.core.samples import CAPTION_REQUEST, SHORT_ANSWER
 from eyechart.models.adapter import grids
 from eyechart.models.adapter.families.base import Family
-from eyechart.models.adapter.prompts import Integers, Sight
+from eyechart.models.adapter.prompts import ImageFeatures, Integers
 
 
 class Gemma3(Family):
@@ -20,7 +20,7 @@ class Gemma3(Family):
     def configure(self, tiles: bool, resolution: int | None) -> None:
         self.processor.images_kwargs = self.image_options | {"do_pan_and_scan": tiles}
 
-    def horizons(self, ids: Integers) -> Integers:
+    def last_visible(self, ids: Integers) -> Integers:
         """The tokens of an image see the whole image."""
         is_image = ids == self.image_token_id
         ends = np.flatnonzero(~(is_image & np.append(is_image[1:], False)))
@@ -30,14 +30,14 @@ class Gemma3(Family):
         """Crops are cut from the image at its own size."""
         return (width, height) if self.image_options.get("do_pan_and_scan") else None
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         """The overview comes first. Crops after it lie in a row along the longer side."""
         parts = weights.split(self.model.config.mm_tokens_per_image, dim=1)
         grid, *crops = map(grids.square, parts)
         if crops:
-            along = 2 if sight.size[0] >= sight.size[1] else 1
+            along = 2 if image.size[0] >= image.size[1] else 1
             grid = grids.with_overview(torch.cat(crops, dim=along), grid)
-        return grid, Box(0, 0, *sight.size)
+        return grid, Box(0, 0, *image.size)
 
 
 class PaliGemma(Family):
@@ -52,10 +52,10 @@ class PaliGemma(Family):
     def adds_special_tokens(self, prompt: str) -> bool:
         return False
 
-    def positions(self, ids: Integers, sights: Sequence[Sight]) -> Integers:
-        return super().positions(ids, sights) + 1
+    def positions(self, ids: Integers, images: Sequence[ImageFeatures]) -> Integers:
+        return super().positions(ids, images) + 1
 
-    def horizons(self, ids: Integers) -> Integers:
+    def last_visible(self, ids: Integers) -> Integers:
         """The whole prompt sees itself."""
         return np.full(len(ids), len(ids) - 1)
 

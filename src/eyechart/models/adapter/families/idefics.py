@@ -10,8 +10,8 @@ from transformers.models.idefics3.image_processing_idefics3 import get_resize_ou
 
 from eyechart.core.boxes import Box
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, Inputs
-from eyechart.models.adapter.prompts import Sight
+from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.prompts import ImageFeatures
 from eyechart.models.adapter.resampling import resize_through
 
 _PIXELS_AT_ONCE_ON_CPU = 512 * 512
@@ -39,7 +39,7 @@ class Idefics3(Family):
         # Only differences of the result are used, so the mean need not be subtracted.
         return frames * settings.rescale_factor if settings.do_rescale else frames
 
-    def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def encode(self, inputs: ImageInputs) -> tuple[Tensor, Tensor]:
         """All tiles are full squares, so no padding needs to be found or masked."""
         tiles = inputs["pixel_values"].flatten(0, 1).to(self.device, self.dtype)
         at_once = max(_PIXELS_AT_ONCE_ON_CPU // self._tile**2, 1) if tiles.is_cpu else len(tiles)
@@ -53,10 +53,10 @@ class Idefics3(Family):
         rows, columns = (math.ceil(side / self._tile) for side in sides)
         return (columns * self._tile, rows * self._tile) if rows * columns > 1 else None
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
-        rows, columns = int(sight.layout["rows"][0][0]), int(sight.layout["cols"][0][0])
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
+        rows, columns = int(image.layout["rows"][0][0]), int(image.layout["cols"][0][0])
         grid = grids.tiled(weights, rows, columns) if rows else grids.square(weights)
-        return grid, Box(0, 0, *sight.size)
+        return grid, Box(0, 0, *image.size)
 
     @property
     def _tile(self) -> int:

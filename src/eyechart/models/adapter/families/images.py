@@ -15,10 +15,10 @@ from eyechart.core.errors import InputError
 from eyechart.core.images import Pixels
 from eyechart.core.views import View
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.prompts import Sight
+from eyechart.models.adapter.prompts import ImageFeatures
 from eyechart.runtime.tensors import from_tensor, tensor_of
 
-Inputs: TypeAlias = dict[str, Any]
+ImageInputs: TypeAlias = dict[str, Any]
 """What the image processor returns for one image. `pixel_values` is float32."""
 
 
@@ -32,11 +32,11 @@ class Preprocessing:
     def configure(self, tiles: bool, resolution: int | None) -> None:
         """Apply a spec's options, which `models.facts` has allowed for the family."""
 
-    def inputs(self, view: View, alone: bool) -> Inputs:
+    def inputs(self, view: View, alone: bool) -> ImageInputs:
         """From the model's own processor."""
         return self._exact(view.pixels, alone)
 
-    def traced_inputs(self, view: View, alone: bool) -> Inputs:
+    def traced_inputs(self, view: View, alone: bool) -> ImageInputs:
         """The same values for the nearest 8-bit image, with gradients to the view's tensor."""
         tensor = tensor_of(view)
         inputs = self._exact(from_tensor(tensor), alone)
@@ -73,7 +73,7 @@ class Preprocessing:
 
     def process(
         self, image_processor: Any, images: Sequence[Any], alone: bool, **options: Any
-    ) -> Inputs:
+    ) -> ImageInputs:
         options = self.image_options | options | {"return_tensors": "pt"}
         return dict(image_processor([list(images)], **options))
 
@@ -102,25 +102,25 @@ class Preprocessing:
         """The size that the image is resized to before it is cut up. None with one input."""
         return None
 
-    def attention_map(self, weights: Tensor, sight: Sight) -> Attention:
-        grid, extent = self.grid(weights, sight)
+    def attention_map(self, weights: Tensor, image: ImageFeatures) -> Attention:
+        grid, extent = self.grid(weights, image)
         return Attention(weights.numpy(), grid.numpy(), extent)
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         """Layers × rows × columns, and the part of the image that they cover."""
         images = self.processor.image_processor
-        width, height = float(sight.size[0]), float(sight.size[1])
+        width, height = float(image.size[0]), float(image.size[1])
         if getattr(images, "do_pad", False) and hasattr(images, "pad_to_square"):
-            width = height = max(sight.size)
+            width = height = max(image.size)
         if getattr(images, "do_center_crop", False):
             edge = images.size.shortest_edge
             if edge:
                 width = height = min(width, height)
             width *= images.crop_size.width / (edge or images.size.width)
             height *= images.crop_size.height / (edge or images.size.height)
-        return grids.square(weights), grids.centred(sight.size, width, height)
+        return grids.square(weights), grids.centred(image.size, width, height)
 
-    def _exact(self, pixels: Pixels, alone: bool, **options: Any) -> Inputs:
+    def _exact(self, pixels: Pixels, alone: bool, **options: Any) -> ImageInputs:
         image = Image.fromarray(pixels)
         return self.process(self.processor.image_processor, [image], alone, **options)
 

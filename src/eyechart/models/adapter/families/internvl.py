@@ -6,7 +6,7 @@ from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_t
 from eyechart.core.boxes import Box
 from eyechart.models.adapter import grids
 from eyechart.models.adapter.families.base import Family
-from eyechart.models.adapter.prompts import Sight
+from eyechart.models.adapter.prompts import ImageFeatures
 
 
 class InternVl(Family):
@@ -25,10 +25,10 @@ class InternVl(Family):
         columns, rows = self._tiling(width, height)
         return (columns * tile.width, rows * tile.height) if rows * columns > 1 else None
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
-        columns, rows = self._tiling(*sight.size)
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
+        columns, rows = self._tiling(*image.size)
         grid = grids.tiled(weights, rows, columns) if rows * columns > 1 else grids.square(weights)
-        return grid, Box(0, 0, *sight.size)
+        return grid, Box(0, 0, *image.size)
 
     def _tiling(self, width: int, height: int) -> tuple[int, int]:
         """Columns and rows."""

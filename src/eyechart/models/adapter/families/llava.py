@@ -10,8 +10,8 @@ from transformers.image_utils import ChannelDimension
 
 from eyechart.core.boxes import Box
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, Inputs
-from eyechart.models.adapter.prompts import Sight
+from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.prompts import ImageFeatures
 
 
 class Llava(Family):
@@ -35,20 +35,20 @@ class LlavaNext(Llava):
         rows, columns = get_patch_output_size(shape, best, ChannelDimension.FIRST)
         return columns, rows
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         vision = self.model.config.vision_config
         overview = (vision.image_size // vision.patch_size) ** 2
         if weights.shape[1] == overview + 1:  # No tiles: the image was padded to a square.
-            side = max(sight.size)
-            return grids.square(weights[:, :-1]), grids.centred(sight.size, side, side)
+            side = max(image.size)
+            return grids.square(weights[:, :-1]), grids.centred(image.size, side, side)
         # The model has cut the padding off the mosaic, and ended each row with a newline.
-        newline = self.model.base_model.image_newline.to(sight.features)
-        rows = int((sight.features == newline).all(-1).sum())
+        newline = self.model.base_model.image_newline.to(image.embeddings)
+        rows = int((image.embeddings == newline).all(-1).sum())
         grid = grids.square(weights[:, :overview])
         if 0 < rows < weights.shape[1] - overview:  # A sliver of an image leaves no mosaic.
             detail = weights[:, overview:].unflatten(1, (rows, -1))[:, :, :-1]
             grid = grids.with_overview(detail, grid)
-        return grid, Box(0, 0, *sight.size)
+        return grid, Box(0, 0, *image.size)
 
 
 class LlavaOnevision(LlavaNext):
@@ -56,7 +56,7 @@ class LlavaOnevision(LlavaNext):
 
     def process(
         self, image_processor: Any, images: Sequence[Any], alone: bool, **options: Any
-    ) -> Inputs:
+    ) -> ImageInputs:
         if alone:
             return super().process(image_processor, images, alone, **options)
         # An image gets no tiles if it has company, so give it some and keep its own share.

@@ -9,8 +9,8 @@ from torch import Tensor
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from eyechart.core.boxes import Box
-from eyechart.models.adapter.families.base import Family, Inputs
-from eyechart.models.adapter.prompts import Integers, Sight
+from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.prompts import ImageFeatures, Integers
 
 
 class Qwen2Vl(Family):
@@ -22,17 +22,17 @@ class Qwen2Vl(Family):
             areas.longest_edge = resolution**2
             areas.shortest_edge = min(areas.shortest_edge, resolution**2)
 
-    def patches(self, inputs: Inputs) -> int:
+    def patches(self, inputs: ImageInputs) -> int:
         return len(inputs["pixel_values"])
 
-    def positions(self, ids: Integers, sights: Sequence[Sight]) -> Integers:
-        if not sights:
+    def positions(self, ids: Integers, images: Sequence[ImageFeatures]) -> Integers:
+        if not images:
             return np.tile(np.arange(len(ids)), (3, 1))
         tokens = torch.as_tensor(ids)[None]
         positions, _ = self.model.base_model.get_rope_index(
             tokens,
             mm_token_type_ids=(tokens == self.image_token_id).int(),
-            image_grid_thw=torch.cat([sight.layout["image_grid_thw"] for sight in sights]),
+            image_grid_thw=torch.cat([image.layout["image_grid_thw"] for image in images]),
         )
         return np.asarray(positions[:, 0].numpy(), dtype=np.int64)
 
@@ -42,11 +42,11 @@ class Qwen2Vl(Family):
         rows, columns = smart_resize(height, width, step, areas.shortest_edge, areas.longest_edge)
         return columns, rows
 
-    def grid(self, weights: Tensor, sight: Sight) -> tuple[Tensor, Box]:
+    def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         rows = (
-            int(sight.layout["image_grid_thw"][0, 1]) // self.processor.image_processor.merge_size
+            int(image.layout["image_grid_thw"][0, 1]) // self.processor.image_processor.merge_size
         )
-        return weights.unflatten(1, (rows, -1)), Box(0, 0, *sight.size)
+        return weights.unflatten(1, (rows, -1)), Box(0, 0, *image.size)
 
 
 class Qwen3Vl(Qwen2Vl):

@@ -1,32 +1,29 @@
 """A batch of prefix trees on its way through the language model."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from eyechart.models.adapter.memory import Memory
+from eyechart.models.adapter.kv_cache import KVCache
 from eyechart.models.adapter.prompts import Integers
-from eyechart.models.adapter.tree_attention import Step
-from eyechart.models.adapter.trees import Tree
+from eyechart.models.adapter.tree_attention import ForwardPass
+from eyechart.models.adapter.trees import PrefixTree
+
+Forward = Callable[[Integers, Integers, Sequence[Tensor], ForwardPass], Tensor]
+"""From ids and positions to tokens × width. Negative ids take the images' rows, in order."""
 
 
-class Reader(Protocol):
-    def __call__(
-        self, ids: Integers, positions: Integers, features: Sequence[Tensor], step: Step
-    ) -> Tensor:
-        """Tokens × width. Tokens with a negative id take the rows of `features`, in order."""
-
-
-class Forest:
+class TreeBatch:
     """Branches are numbered across the trees, in order."""
 
-    def __init__(self, trees: Sequence[Tree], read: Reader, memory: Memory | None = None) -> None:
+    def __init__(
+        self, trees: Sequence[PrefixTree], forward: Forward, cache: KVCache | None = None
+    ) -> None:
         self.branches = [branch for tree in trees for branch in tree.branches]
-        self._read = read
-        self._memory = memory
+        self._forward = forward
+        self._cache = cache
         self._tree_of = np.repeat(np.arange(len(trees)), [len(tree.branches) for tree in trees])
         self._sizes = np.array([tree.size for tree in trees])
         self._lengths = np.array([len(branch.prompt) for branch in self.branches])
@@ -37,34 +34,34 @@ class Forest:
             self._on_branch[number, branch.path] = True
             self._depths[self._tree_of[number], branch.path] = np.arange(len(branch.path))
 
-    def read_prompts(
-        self, tails: Sequence[int], known: Sequence[int] | None = None, watch: bool = False
+    def prefill(
+        self, tails: Sequence[int], known: Sequence[int] | None = None, with_attention: bool = False
     ) -> tuple[Tensor, list[Tensor]]:
         """The hidden states of each branch's last `tails` tokens, and their attention weights.
 
-        The first `known` nodes of each tree are in the memory already.
+        The first `known` nodes of each tree are in the cache already.
         """
-        ids, positions, horizons, nodes, features = [], [], [], [], []
+        ids, positions, last_visible, nodes, features = [], [], [], [], []
         for branch, tree in zip(self.branches, self._tree_of.tolist(), strict=True):
             # Only a tree's first branch shares nothing, and the known nodes are its own.
             prompt, start = branch.prompt, branch.shared or (known[tree] if known else 0)
             marked = prompt.ids.copy()
-            for sight, slots in zip(prompt.sights, prompt.slots, strict=True):
+            for image, slots in zip(prompt.images, prompt.slots, strict=True):
                 marked[slots] = -1
                 if slots[0] >= start:
-                    features.append(sight.features)
+                    features.append(image.embeddings)
             ids.append(marked[start:])
             positions.append(prompt.positions[:, start:])
-            horizons.append(prompt.horizons[start:])
+            last_visible.append(prompt.last_visible[start:])
             nodes.append(branch.path[start:])
         branches = np.repeat(np.arange(len(ids)), [len(part) for part in ids])
-        step = self._step(branches, np.concatenate(nodes), np.concatenate(horizons))
+        step = self._step(branches, np.concatenate(nodes), np.concatenate(last_visible))
         wanted = self._last_tokens(step, tails)
-        step.watched = wanted if watch else None
-        hidden = self._read(np.concatenate(ids), np.hstack(positions), features, step)
+        step.attending = wanted if with_attention else None
+        hidden = self._forward(np.concatenate(ids), np.hstack(positions), features, step)
         return hidden.index_select(0, torch.as_tensor(wanted, device=hidden.device)), step.weights
 
-    def extend(self, branches: Integers, tokens: Integers) -> Tensor:
+    def decode(self, branches: Integers, tokens: Integers) -> Tensor:
         """Add a token to each of these branches, in ascending order. The others have ended."""
         self._drop_finished_trees(branches)
         trees = self._tree_of[branches]
@@ -78,22 +75,24 @@ class Forest:
         self._lengths[branches] += 1
         self._positions[:, branches] += 1
         step = self._step(branches, nodes, depths)
-        return self._read(tokens, self._positions[:, branches], [], step)
+        return self._forward(tokens, self._positions[:, branches], [], step)
 
-    def _step(self, branches: Integers, nodes: Integers, horizons: Integers) -> Step:
+    def _step(self, branches: Integers, nodes: Integers, last_visible: Integers) -> ForwardPass:
         trees = self._tree_of[branches]
-        return Step(trees, nodes, branches, horizons, self._on_branch, self._depths, self._memory)
+        return ForwardPass(
+            trees, nodes, branches, last_visible, self._on_branch, self._depths, self._cache
+        )
 
-    def _last_tokens(self, step: Step, tails: Sequence[int]) -> Integers:
+    def _last_tokens(self, step: ForwardPass, tails: Sequence[int]) -> Integers:
         token_at = np.zeros_like(self._depths)
         token_at[step.trees, step.nodes] = np.arange(len(step.nodes))
         ends = zip(self.branches, self._tree_of, tails, strict=True)
         return np.concatenate([token_at[tree, b.path[len(b.path) - n :]] for b, tree, n in ends])
 
     def _drop_finished_trees(self, live_branches: Integers) -> None:
-        """Once half have finished, since it copies the memory."""
+        """Once half have finished, since it copies the cache."""
         live = np.unique(self._tree_of[live_branches])
-        if self._memory is not None and 2 * len(live) <= len(self._sizes):
-            self._memory.keep(live.tolist())
+        if self._cache is not None and 2 * len(live) <= len(self._sizes):
+            self._cache.keep(live.tolist())
             self._sizes, self._depths = self._sizes[live], self._depths[live]
             self._tree_of = np.searchsorted(live, self._tree_of)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Lru(Generic[T]):
+class LruCache(Generic[T]):
     def __init__(self, capacity: int) -> None:
         self._room = capacity
         self._capacity = capacity

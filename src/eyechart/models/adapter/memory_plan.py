@@ -15,19 +15,19 @@ _CPU_BYTES = 1536 << 20
 _SHARE_OF_FREE_GPU_MEMORY = 0.4
 
 
-class Budget:
+class MemoryPlan:
     """The sizes are estimates. If one is too high, the engine halves the batch."""
 
     def __init__(self, family: Family, checkpointing: bool | None) -> None:
-        self._encoder = _Checkpointing(family.tower)
-        self._language = _Checkpointing(family.language_model)
+        self._encoder = _GradientCheckpointing(family.tower)
+        self._language = _GradientCheckpointing(family.language_model)
         self._checkpointing = checkpointing
         self._on_cpu = family.device.type == "cpu"
         self._bytes = _CPU_BYTES
         if family.device.type == "cuda":
             self._bytes = int(torch.cuda.mem_get_info(family.device)[0] * _SHARE_OF_FREE_GPU_MEMORY)
         self.feature_bytes = self._bytes // 16
-        self.stem_bytes = self._bytes // (12 if self._on_cpu else 2)
+        self.prefix_bytes = self._bytes // (12 if self._on_cpu else 2)
         # On a CPU, larger batches of pixels only push the activations out of the cache.
         self.encoder_pixels = 3 * 512 * 512 * (1 if self._on_cpu else 16)
         itemsize = family.dtype.itemsize
@@ -63,7 +63,7 @@ class Budget:
         return kept > self._bytes if self._checkpointing is None else self._checkpointing
 
 
-class _Checkpointing:
+class _GradientCheckpointing:
     """Recomputes layers in the backward pass. transformers' own switch needs training mode."""
 
     def __init__(self, network: nn.Module | None) -> None:

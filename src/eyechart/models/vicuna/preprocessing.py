@@ -12,15 +12,15 @@ from torch.nn.functional import interpolate, pad
 
 from eyechart.core.boxes import Box
 from eyechart.core.images import Pixels
-from eyechart.models.adapter.families.images import Inputs, Preprocessing
+from eyechart.models.adapter.families.images import ImageInputs, Preprocessing
 
 # LLaVA pads to an exact square, and floors the offset of a crop. Prismatic pads both sides alike,
 # which can leave one pixel to crop, and rounds that offset.
-Fit: TypeAlias = Literal["pad", "crop", "letterbox", "resize-crop", "resize-naive"]
+ResizeMode: TypeAlias = Literal["pad", "crop", "letterbox", "resize-crop", "resize-naive"]
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Geometry:
     """Pad, resize, crop. Each pair is horizontal, then vertical."""
 
     before: tuple[int, int]
@@ -29,8 +29,10 @@ class _Layout:
     corner: tuple[int, int]
 
 
-class Framing(Preprocessing):
-    def __init__(self, side: int, fit: Fit, mean: Sequence[float], std: Sequence[float]) -> None:
+class SquareResize(Preprocessing):
+    def __init__(
+        self, side: int, fit: ResizeMode, mean: Sequence[float], std: Sequence[float]
+    ) -> None:
         self.side = side
         self._fit = fit
         self._fill = tuple(int(255 * channel) for channel in mean)
@@ -38,39 +40,39 @@ class Framing(Preprocessing):
         self._std = torch.tensor(std)[:, None, None]
 
     def canvas(self, pixels: Pixels) -> Pixels:
-        layout = self._layout(pixels.shape[1], pixels.shape[0])
-        padded = Image.new("RGB", layout.padded, self._fill)
-        padded.paste(Image.fromarray(pixels), layout.before)
-        resized = padded.resize(layout.resized, Image.Resampling.BICUBIC)
-        left, top = layout.corner
+        geometry = self._geometry(pixels.shape[1], pixels.shape[0])
+        padded = Image.new("RGB", geometry.padded, self._fill)
+        padded.paste(Image.fromarray(pixels), geometry.before)
+        resized = padded.resize(geometry.resized, Image.Resampling.BICUBIC)
+        left, top = geometry.corner
         return np.asarray(resized.crop((left, top, left + self.side, top + self.side)))
 
     def smooth(self, images: Sequence[Tensor], alone: bool) -> Tensor:
         [image] = images
         _, height, width = image.shape
-        layout = self._layout(width, height)
-        (left, top), (x, y) = layout.before, layout.corner
-        margins = (left, layout.padded[0] - width - left, top, layout.padded[1] - height - top)
+        geometry = self._geometry(width, height)
+        (left, top), (x, y) = geometry.before, geometry.corner
+        margins = (left, geometry.padded[0] - width - left, top, geometry.padded[1] - height - top)
         fill = image.new_tensor(self._fill)[:, None, None]
         padded = pad(image - fill, margins) + fill
-        resized = interpolate(padded[None], layout.resized[::-1], mode="bicubic", antialias=True)
+        resized = interpolate(padded[None], geometry.resized[::-1], mode="bicubic", antialias=True)
         return self._normalised(resized[..., y : y + self.side, x : x + self.side])
 
     def extent(self, size: tuple[int, int], covered: int) -> Box:
         """The part of an image that the first `covered` pixels of the input's sides show."""
-        layout = self._layout(*size)
-        scale = np.divide(layout.padded, layout.resized)
-        start = scale * layout.corner - layout.before
+        geometry = self._geometry(*size)
+        scale = np.divide(geometry.padded, geometry.resized)
+        start = scale * geometry.corner - geometry.before
         return Box(*start.tolist(), *(start + covered * scale).tolist())
 
-    def _exact(self, pixels: Pixels, alone: bool, **options: Any) -> Inputs:
+    def _exact(self, pixels: Pixels, alone: bool, **options: Any) -> ImageInputs:
         levels = torch.tensor(self.canvas(pixels)).permute(2, 0, 1)[None]
         return {"pixel_values": self._normalised(levels).contiguous()}
 
     def _normalised(self, levels: Tensor) -> Tensor:
         return (levels / 255 - self._mean.to(levels.device)) / self._std.to(levels.device)
 
-    def _layout(self, width: int, height: int) -> _Layout:
+    def _geometry(self, width: int, height: int) -> _Geometry:
         side, longest = self.side, max(width, height)
         left, top = 0, 0
         if self._fit in ("pad", "letterbox"):
@@ -81,4 +83,4 @@ class Framing(Preprocessing):
             across, down = side, side
         whole = int if self._fit == "crop" else round
         corner = (whole((across - side) / 2), whole((down - side) / 2))
-        return _Layout((left, top), padded, (across, down), corner)
+        return _Geometry((left, top), padded, (across, down), corner)
