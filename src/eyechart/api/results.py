@@ -8,11 +8,10 @@ import pandas as pd
 
 from eyechart.core.errors import InputError
 from eyechart.core.records import RunData
+from eyechart.report.outputs import REPORT
 from eyechart.store.reader import read_run
 
 _log = logging.getLogger(__name__)
-
-REPORT = "report.html"
 
 
 class Results:
@@ -66,7 +65,6 @@ class Results:
         from eyechart.report.page import write_report
 
         target = Path(path) if path else self.folder / REPORT
-        target.parent.mkdir(parents=True, exist_ok=True)
         write_report(self.runs, target)
         return target
 

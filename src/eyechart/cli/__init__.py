@@ -1,6 +1,7 @@
 """The command line: parse, call the API, print. Heavy modules are imported by the commands."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -39,6 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit codes: 0 done, 1 failed or incomplete, 2 bad input."""
     # Full collections would take a fifth of the time that importing torch and transformers does.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     try:
         app(arguments, prog_name="eyechart")

@@ -54,6 +54,7 @@ def export(
 ) -> None:
     """Write every record."""
     from eyechart.report.export import export_records
+    from eyechart.report.outputs import writing_output
 
     format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")
     [stored] = eyechart.load(run).runs
@@ -61,7 +62,7 @@ def export(
         export_records(stored, format, sys.stdout.buffer)
         return
     target = out or run / "records.parquet"
-    with target.open("wb") as file:
+    with writing_output(target, "export") as file:
         export_records(stored, format, file)
     print(target)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from eyechart.core.errors import InputError
 from eyechart.core.records import RunData
 from eyechart.report.cells import Panel
 from eyechart.report.charts import design, mechanisms, scores
@@ -19,9 +18,11 @@ from eyechart.report.html.explorer import explorer_json
 from eyechart.report.html.parts import part, table_html, templates
 from eyechart.report.html.pictures import Pictures
 from eyechart.report.html.sections import build_page, overview_html
+from eyechart.report.outputs import check_output, writing_output
 from eyechart.report.runs import panels_of, study_of, unfinished
 from eyechart.report.tables import cell_rows
 
+_UNSAFE = re.compile(r"[^\w.-]+")
 _PANEL_CHARTS = (
     *(scores.ranking, scores.curves, scores.strategies, scores.defences),
     *(mechanisms.boxes, mechanisms.iou_against_pdr, mechanisms.attention, mechanisms.entropy),
@@ -30,6 +31,7 @@ _PANEL_CHARTS = (
 
 
 def write_report(runs: Sequence[RunData], path: Path) -> None:
+    check_output(path, "report")
     panels = panels_of(runs)
     pictures = Pictures(panels)
     page = build_page(runs, panels, pictures)
@@ -48,10 +50,8 @@ def write_report(runs: Sequence[RunData], path: Path) -> None:
             explorer=Markup(explorer_json(page.panels, pictures)),
         )
     )
-    try:
-        path.write_bytes(html.encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    with writing_output(path, "report") as file:
+        file.write(html.encode(errors="replace"))
 
 
 def _asset(name: str) -> Markup:
@@ -70,14 +70,16 @@ def _title(runs: Sequence[RunData], panels: Sequence[Panel]) -> str:
 def write_figures(runs: Sequence[RunData], folder: Path) -> list[Path]:
     from eyechart.report.charts.canvas import save
 
-    written: list[Path] = []
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, chart in _named_charts(panels_of(runs)):
-            if chart.plots:
-                written += save(chart, folder / re.sub(r"[^\w.-]+", "-", name))
-    except OSError as error:
-        raise InputError(f"Cannot write the figures to {folder}: {error.strerror}.") from error
+    charts = [
+        (chart, [folder / f"{_UNSAFE.sub('-', name)}.{kind}" for kind in ("pdf", "png")])
+        for name, chart in _named_charts(panels_of(runs))
+        if chart.plots
+    ]
+    written = [path for _, paths in charts for path in paths]
+    for path in written:
+        check_output(path, "figure")
+    for chart, paths in charts:
+        save(chart, paths)
     return written
 
 

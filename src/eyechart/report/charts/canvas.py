@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 
 from eyechart.report.charts.chart import COLOURS, INK, MUTED, PAPER, RULE, Chart, Plot
 from eyechart.report.escaping import for_terminal
+from eyechart.report.outputs import writing_output
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -78,14 +79,13 @@ def _for_the_page(tag: str) -> str:
     )
 
 
-def save(chart: Chart, stem: Path) -> list[Path]:
+def save(chart: Chart, paths: list[Path]) -> None:
     across = min(chart.per_row, len(chart.plots))
     down = math.ceil(len(chart.plots) / across)
     width = chart.size[0] * across
     height = (chart.size[1] + 0.3) * down + 0.25 * len(chart.legend) / across
     caption = textwrap.fill(for_terminal(chart.caption), int(width * 17))
     height += 0.13 * len(caption.splitlines())
-    paths = [stem.with_name(f"{stem.name}.{kind}") for kind in ("pdf", "png")]
     with _styled():
         figure = Figure((width, height), layout="constrained")
         for number, plot in enumerate(chart.plots, 1):
@@ -96,9 +96,10 @@ def save(chart: Chart, stem: Path) -> list[Path]:
             _add_legend(figure, chart, across)
         # It gives n, and is easy to trim off once a paper's own caption does.
         figure.suptitle(caption, color=MUTED, size=7)
+        dpi = min(200, _MOST_PIXELS / height)
         for path in paths:
-            figure.savefig(path, dpi=min(200, _MOST_PIXELS / height), bbox_inches="tight")
-    return paths
+            with writing_output(path, "figure") as file:
+                figure.savefig(file, format=path.suffix[1:], dpi=dpi, bbox_inches="tight")
 
 
 def _add_legend(figure: Figure, chart: Chart, across: int) -> None:
