@@ -1,19 +1,22 @@
+import json
 import signal
 import threading
 import time
+from email.utils import formatdate
 
 import numpy as np
 import pytest
 from support.colours import Spy, read_colour, run, write_colours
 from support.mock_server import HANG_UP, MockServer, Response, completion, failure
+from support.rate_limits import TokenBucket
 
 import eyechart
-from eyechart.core.calls import Reply, Request, Turn
+from eyechart.core.calls import Reply, Request, Turn, without_thoughts
 from eyechart.core.errors import EyechartError, InputError, SampleError
-from eyechart.core.images import to_pixels
+from eyechart.core.images import to_pixels, to_png
 from eyechart.core.models import Runtime
 from eyechart.core.views import Picture, View
-from eyechart.models.served import wire
+from eyechart.models.served import pacing, requests
 from eyechart.study.builder import Builder
 
 
@@ -21,8 +24,8 @@ def reads_colours(received):
     return read_colour(received.images, received.text)
 
 
-def generate(model, requests):
-    futures = model.generate(requests)
+def generate(model, asked):
+    futures = model.generate(asked)
     try:
         return [future.result() for future in futures]
     finally:
@@ -62,7 +65,9 @@ def test_a_server_gets_the_same_pixels_and_prompts_as_a_local_model(colours, tmp
 
 def test_a_conversation_keeps_its_roles_and_each_image_is_encoded_once(monkeypatch):
     encoded = []
-    monkeypatch.setattr(wire, "to_png", lambda p, real=wire.to_png: encoded.append(p) or real(p))
+    monkeypatch.setattr(
+        requests, "to_png", lambda p: encoded.append(threading.current_thread()) or to_png(p)
+    )
     full = View(Picture(np.zeros((8, 6, 3), np.uint8)))
     crop = View(Picture(np.ones((4, 4, 3), np.uint8)))
     turns = (Turn("user", "Where?", (full,)), Turn("assistant", "[0]"), Turn("user", "?", (crop,)))
@@ -75,28 +80,172 @@ def test_a_conversation_keeps_its_roles_and_each_image_is_encoded_once(monkeypat
     assert (body["model"], body["temperature"], body["max_tokens"]) == ("mock", 0, 7)
     assert [image.size for image in server.received[0].images] == [(6, 8), (4, 4)]
     assert len(encoded) == 2
+    assert all(thread.name.startswith("ThreadPool") for thread in encoded), "the loop would stall"
 
 
-def test_a_reasoning_model_gets_room_to_think_and_no_temperature():
+def test_a_system_message_and_each_image_keep_their_places():
+    first, second = (View(Picture(np.zeros((8, width, 3), np.uint8))) for width in (5, 6))
+    asked = Turn("user", "Is <image 2> like <image 1>?", (first, second), marks_images=True)
+    with MockServer() as server:
+        generate(load(server), [Request((Turn("system", "Be {brief}."), asked), 7)])
+    [received] = server.received
+    assert received.body["messages"][0] == {"role": "system", "content": "Be {brief}."}
+    assert [part.get("text") for part in received.parts[1:]] == ["Is ", None, " like ", None, "?"]
+    assert [image.width for image in received.images] == [6, 5]
+
+
+def test_pure_noise_at_the_default_size_is_under_five_megabytes():
+    with MockServer() as server:
+        pixels = Builder().model(server.spec).info.max_pixels
+        noise = np.random.default_rng(0).integers(0, 256, (960, pixels // 960, 3), np.uint8)
+        generate(load(server), [question("?", View(Picture(noise)))])
+        assert Builder().model(f"{server.spec},max_pixels=5000").info.max_pixels == 5000
+    assert 4_500_000 < int(server.received[0].headers["content-length"]) < 5_000_000
+    assert np.array_equal(server.received[0].images[0], noise)
+
+
+def decoding(received):
+    return {name: v for name, v in received.body.items() if name not in ("model", "messages")}
+
+
+def test_a_reasoning_model_is_greedy_too_and_gets_the_limit_that_ollama_knows():
     with MockServer() as server:
         generate(load(server, ",reasoning_tokens=100"), [question()])
-    body = server.received[0].body
-    assert body["max_completion_tokens"] == 116
-    assert not {"temperature", "max_tokens"} & set(body)
+    assert decoding(server.received[0]) == {"max_tokens": 116, "temperature": 0}
+
+
+def like_openai_reasoning(received):
+    if "max_tokens" in received.body:
+        return failure(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
+    if "temperature" in received.body:
+        return failure(400, "Only the default value is supported.", param="temperature")
+    return completion("", "length") if received.body["max_completion_tokens"] < 300 else "red"
+
+
+def wants_some_temperature(received):
+    is_zero = received.body.get("temperature") == 0
+    return failure(422, "temperature must be strictly positive") if is_zero else "red"
+
+
+def thinks_for(response):
+    return lambda received: response if received.body["max_tokens"] < 300 else "red"
+
+
+HIDDEN_THOUGHTS = completion("r", "length")
+HIDDEN_THOUGHTS.body["usage"]["completion_tokens_details"] = {"reasoning_tokens": 15}
+ROOMY = {"max_tokens": 4112, "temperature": 0}
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "answer"),
+    ("answer", "learnt"),
     [
-        ("<think>Red or blue?</think>\n\nRed", "", "Red"),
-        ("<think>Red or", "", ""),
-        ("Red or blue?\n</think>\n\nRed", ",reasoning_tokens=100", "Red"),
-        ("Red", ",reasoning_tokens=100", "Red"),
-        ("It says </think> twice", "", "It says </think> twice"),
+        (like_openai_reasoning, {"max_completion_tokens": 4112}),
+        (wants_some_temperature, {"max_tokens": 16, "temperature": 0.01}),
+        (thinks_for(completion("<think>Red or", "length")), ROOMY),
+        (thinks_for(completion(None, "length", reasoning="Red or")), ROOMY),
+        (thinks_for(HIDDEN_THOUGHTS), ROOMY),
+        (thinks_for(failure(400, "max_tokens or model output limit was reached")), ROOMY),
     ],
 )
-def test_thoughts_are_no_part_of_the_answer(content, options, answer):
-    assert ask(lambda _: content, options)[0].text == answer
+def test_what_a_server_takes_is_learnt_once(answer, learnt):
+    with MockServer(answer) as server:
+        model = load(server)
+        assert [reply.text for reply in generate(model, [question()] * 8)] == ["red"] * 8
+        server.received.clear()
+        generate(model, [question()])
+    assert list(map(decoding, server.received)) == [learnt]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        failure(400, "The temperature chart in this image cannot be decoded; see max_tokens."),
+        failure(400, "'max_tokens' or 'max_completion_tokens' is too large: 16."),
+        Response({"detail": [{"msg": "bad", "input": {"text": "content policy"}}]}, 422),
+    ],
+)
+def test_a_refusal_that_no_setting_cures_teaches_nothing(refusal):
+    with MockServer(lambda r: refusal if r.text == "bad" else "fine") as server:
+        model = load(server, ",concurrency=1")
+        failed, _ = generate(model, [question("bad"), question()])
+    assert isinstance(failed, SampleError)
+    assert decoding(server.received[-1]) == {"max_tokens": 16, "temperature": 0}
+
+
+def part(kind, words):
+    return {"type": kind, kind: words}
+
+
+@pytest.mark.parametrize(
+    ("response", "text"),
+    [
+        (completion("<think>Or blue?</think>\n\nRed"), "<think>Or blue?</think>\n\nRed"),
+        (completion("Or blue?</think>Red"), "Or blue?</think>Red"),
+        (completion("Red", reasoning_content="Hm"), "<think>Hm</think>\n\nRed"),
+        (completion("Red", reasoning="Hm", reasoning_content="Hm"), "<think>Hm</think>\n\nRed"),
+        (completion("Red", reasoning="A</think>B"), "<think>AB</think>\n\nRed"),
+        (completion("Red", reasoning={"effort": "low"}, reasoning_content=""), "Red"),
+        (completion([part("text", "R"), part("text", "ed"), part("image_url", {})]), "Red"),
+        (
+            completion([part("thinking", [part("text", "Hm")]), part("text", "Red")]),
+            "<think>Hm</think>\n\nRed",
+        ),
+        (completion([part("thinking", "Hm"), part("text", "Red")]), "<think>Hm</think>\n\nRed"),
+    ],
+)
+def test_thoughts_stay_in_the_reply_and_are_marked_as_such(response, text):
+    assert ask(lambda _: response)[0].text == text
+    assert without_thoughts(text) == "Red"
+
+
+SCHEMA = {"type": "object", "properties": {"total": {"type": "string"}}, "required": ["total"]}
+NAMED = {"name": "reply", "schema": SCHEMA}
+FORMAT = {"type": "json_schema", "json_schema": NAMED}
+
+
+@pytest.mark.parametrize("given", [SCHEMA, NAMED, FORMAT])
+@pytest.mark.parametrize("encoding", [None, "utf-8", "utf-8-sig", "utf-16"])
+def test_a_schema_is_sent_as_the_response_format(given, encoding, tmp_path):
+    written = f"[{json.dumps(given)}]"
+    if encoding:
+        written = "schema.json"
+        (tmp_path / written).write_text(json.dumps(given, indent=2), encoding, newline="\r\n")
+    with MockServer() as server:
+        model = Builder(tmp_path).model(f"{server.spec},schema={written}")
+        generate(Builder().model(model.spec).load(Runtime()), [question()])
+    assert server.received[0].body["response_format"] == FORMAT
+
+
+def test_a_schemas_content_is_in_the_fingerprint_and_its_place_is_not(tmp_path):
+    def identity(schema):
+        return (
+            Builder().model({"openai:m,base_url=http://127.0.0.1:1": {"schema": schema}}).identity()
+        )
+
+    path = tmp_path / "schema.json"
+    path.write_text(json.dumps(SCHEMA))
+    assert identity(path) == identity(SCHEMA) != identity(None)
+    path.write_text(json.dumps(SCHEMA | {"required": []}))
+    assert identity(path) != identity(SCHEMA)
+
+
+def test_extra_fields_are_sent():
+    with MockServer() as server:
+        generate(load(server, ',extra=[{"reasoning_effort": "none"}]'), [question()])
+    assert server.received[0].body["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("schema=absent.json", "No such file"),
+        ("schema=[{'a': 1}]", "double quotes"),
+        ('extra=[{"stream": true}]', "cannot set 'stream'"),
+    ],
+)
+def test_bad_json_options_are_refused_before_the_run(option, message):
+    with pytest.raises(InputError, match=message):
+        Builder().model(f"openai:m,base_url=http://127.0.0.1:1,{option}").describe()
 
 
 def test_requests_overlap_up_to_the_limit_and_replies_keep_their_order():
@@ -114,23 +263,36 @@ def test_requests_overlap_up_to_the_limit_and_replies_keep_their_order():
     assert [reply.text for reply in replies] == [str(n) for n in range(24)]
 
 
+def unexplained(tokens):
+    choices = [{"message": {"content": "It"}}]
+    return Response({"choices": choices, "usage": tokens and {"completion_tokens": tokens}})
+
+
 @pytest.mark.parametrize(
-    ("response", "text"),
+    ("response", "text", "finish"),
     [
-        (completion(""), ""),
-        (completion(None, "content_filter"), ""),
-        (completion(None, refusal="I cannot help."), "I cannot help."),
-        (completion(" It is a\n", "length"), "It is a"),
-        (Response({"choices": [{"message": {"content": "no usage"}}]}), "no usage"),
+        (completion(""), "", "stop"),
+        (completion(" It is a\n", "length"), "It is a", "length"),
+        (completion("It is a", "MAX_TOKENS"), "It is a", "length"),
+        (unexplained(16), "It", "length"),
+        (unexplained(None), "It", None),
+        (completion(None, "content_filter"), "", "blocked"),
+        (Response({"choices": [{"finish_reason": "content_filter: SAFETY"}]}), "", "blocked"),
+        (completion(None, refusal="I cannot help."), "I cannot help.", "blocked"),
+        (completion([part("refusal", "I cannot help.")]), "I cannot help.", "blocked"),
+        (failure(400, "Filtered.", code="content_filter"), "", "blocked"),
+        (failure(400, "Not allowed.", code="content_policy_violation"), "", "blocked"),
+        (failure(400, "Input data may contain inappropriate content."), "", "blocked"),
     ],
 )
-def test_an_empty_refused_or_cut_reply_is_an_answer(response, text):
-    assert ask(lambda _: response)[0].text == text
+def test_a_reply_says_why_it_ended(response, text, finish):
+    reply, attempts = ask(lambda _: response)
+    assert (reply.text, reply.finish, attempts) == (text, finish, 1)
 
 
-def test_a_model_that_thinks_past_its_limit_draws_a_warning(caplog):
-    assert ask(lambda _: completion(None, "length"))[0].text == ""
-    assert "reasoning_tokens" in caplog.text
+def test_a_given_room_for_thoughts_is_not_exceeded():
+    reply, attempts = ask(lambda _: completion("<think>Hm", "length"), ",reasoning_tokens=5")
+    assert (reply.text, reply.finish, attempts) == ("<think>Hm", "length", 1)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +316,7 @@ def test_a_malformed_reply_is_an_error(body):
 
 
 @pytest.mark.parametrize(
-    ("status", "attempts"), [(408, 3), (409, 3), (429, 3), (500, 3), (503, 3), (400, 1), (413, 1)]
+    ("status", "attempts"), [(408, 3), (409, 3), (500, 3), (503, 3), (400, 1), (413, 1)]
 )
 def test_only_passing_failures_are_retried(status, attempts):
     outcome, seen = ask(lambda _: failure(status, "why"))
@@ -163,11 +325,42 @@ def test_only_passing_failures_are_retried(status, attempts):
     assert seen == attempts
 
 
-def test_a_retry_waits_as_long_as_the_server_asks():
-    responses, times = [failure(429, headers={"retry-after": "0.7"}), "yes"], []
-    outcome, _ = ask(lambda _: times.append(time.monotonic()) or responses.pop(0))
-    assert outcome == Reply("yes", 70, 3)
-    assert times[1] - times[0] >= 0.7
+@pytest.mark.parametrize(
+    ("status", "header", "value"),
+    [
+        (503, "retry-after", lambda: "0.6"),
+        (429, "retry-after", lambda: "0.6"),
+        (429, "retry-after-ms", lambda: "600"),
+        (429, "retry-after", lambda: formatdate(time.time() + 1.7, usegmt=True)),
+    ],
+)
+def test_a_retry_waits_as_long_as_the_server_asks(status, header, value):
+    def answer(_):
+        times.append(time.monotonic())
+        return "yes" if times[1:] else failure(status, headers={header: value()})
+
+    times = []
+    assert ask(answer)[0] == Reply("yes", 70, 3)
+    assert times[1] - times[0] >= 0.6
+
+
+@pytest.mark.parametrize("headers", [{"retry-after-ms": "20"}, {"retry-after": "soon"}])
+def test_a_rate_limit_costs_no_records(headers, tmp_path):
+    bucket, data = TokenBucket(40, 2), write_colours(tmp_path, 40)
+    with MockServer(
+        lambda _: failure(429, "", headers) if bucket(time.time()) else "red"
+    ) as server:
+        results = run(model=server.spec + ",retries=0", data=data, out=tmp_path / "run")
+    assert (results.errors, len(results.records())) == (0, 40)
+    assert len(server.received) > 40
+
+
+@pytest.mark.parametrize(("words", "patience"), [("Request too large for m", 600), ("No.", 0)])
+def test_a_request_that_no_wait_gets_past_the_limit_fails_alone(words, patience, monkeypatch):
+    monkeypatch.setattr(pacing, "PATIENCE", patience)
+    with MockServer(lambda r: failure(429, words) if r.text == "huge" else "fine") as server:
+        outcomes = generate(load(server), [question("huge"), question()])
+    assert [type(outcome) for outcome in outcomes] == [SampleError, Reply]
 
 
 def test_a_silent_server_and_a_broken_connection_are_errors():
@@ -194,7 +387,7 @@ def test_failed_requests_are_error_records_and_only_they_are_asked_again(colours
         (failure(401), "needs a key", 4),
         (failure(404, "no such model"), "Check the name 'mock'", 4),
         (failure(429, code="insufficient_quota"), "credit", 12),
-        (failure(400, code="unsupported_value", param="temperature"), "reasoning_tokens", 4),
+        (failure(429, headers={"retry-after": "7200"}), "quota", 12),
         (failure(400, "This model takes no images."), "takes no images", 70),
     ],
 )
@@ -308,5 +501,14 @@ def test_only_options_that_can_change_an_answer_change_the_fingerprint():
         )
 
     assert identity("/") == identity(",concurrency=3,retries=0,timeout=5,name=x") == identity("")
-    others = ["", "/b", ",revision=2", ",detail=low", ",reasoning_tokens=9", ",box_frame=unit"]
+    assert identity("") == "f82352b7482564db96faef9f9cb5de59", "stored runs would no longer resume"
+    others = [
+        "",
+        "/b",
+        ",max_pixels=9999",
+        ",revision=2",
+        ",detail=low",
+        ",reasoning_tokens=9",
+        ",box_frame=unit",
+    ]
     assert len(set(map(identity, others))) == len(others)

@@ -87,7 +87,7 @@ class Reply:
 
 
 _THOUGHT = r"(?:seed:|mm:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)"
-_THOUGHT_MARK = re.compile(
+THOUGHT_MARK = re.compile(
     rf"""
     (?P<opens> <{_THOUGHT}> | ◁think▷ | \[THINK\] | <\|(?:begin_of_thought|start_thinking)\|>
       | <\|channel\|?>(?:analysis|thought) | <unused94> )
@@ -107,7 +107,7 @@ def without_thoughts(text: str) -> str:
     """
     said: list[str] = []
     start, thinking = 0, False
-    for mark in _THOUGHT_MARK.finditer(text):
+    for mark in THOUGHT_MARK.finditer(text):
         if mark["opens"] and not thinking:
             said.append(text[start : mark.start()])
         elif not thinking:

@@ -9,6 +9,9 @@ from eyechart.core.models import Capability
 
 Config = Mapping[str, Any]
 
+ROOM_TO_THINK = 4096
+"""Tokens added to each limit for a model that thinks aloud, unless `reasoning_tokens=` is given."""
+
 # A config.json may leave out what is at its default, as PaliGemma's at 224 pixels does.
 _DEFAULT_SIDES = {"clip": 224, "siglip": 224}
 

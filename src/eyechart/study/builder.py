@@ -19,7 +19,7 @@ from eyechart.study.options import options_of, validated
 
 C = TypeVar("C", bound=Component)
 
-_PATH_OPTIONS = ("path", "root", "folder", "images")
+_PATH_OPTIONS = ("path", "root", "folder", "images", "schema", "extra")
 _RANGE = re.compile(r"(\d)\s*[-–]\s*(\d)")
 
 

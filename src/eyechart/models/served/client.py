@@ -1,11 +1,11 @@
-"""Asks a server many things at once, and stops a run that can only fail."""
+"""Asks a server many things at once, learns what it takes, and stops a run that can only fail."""
 
 import asyncio
 import logging
 import threading
 import weakref
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +13,11 @@ import numpy as np
 from eyechart.core.calls import Reply, Request, Turn
 from eyechart.core.errors import EyechartError, SampleError
 from eyechart.core.views import Picture, View
-from eyechart.models.served.connection import Connection
-from eyechart.models.served.wire import RequestWriter, read_reply
+from eyechart.models.facts import ROOM_TO_THINK
+from eyechart.models.served.connection import BadRequest, Blocked, Connection
+from eyechart.models.served.pacing import PATIENCE, Pacer, RateLimited
+from eyechart.models.served.replies import read_reply
+from eyechart.models.served.requests import Decoding, RequestWriter
 
 _log = logging.getLogger(__name__)
 
@@ -24,19 +27,22 @@ _SUSPICIOUS_FAILURES = 50
 class ChatClient:
     """Its event loop has a thread of its own, so that it also works in a notebook."""
 
-    def __init__(self, label: str, writer: RequestWriter, server: Connection, places: int) -> None:
+    def __init__(
+        self, label: str, server: Connection, writer: RequestWriter, decoding: Decoding, places: int
+    ) -> None:
         self.batch_size = 2 * places  # A request waits for each one in flight.
-        self._label, self._writer, self._connection = label, writer, server
+        self._label, self._server, self._writer, self._decoding = label, server, writer, decoding
         self._places = asyncio.Semaphore(places)
+        self._pacer = Pacer()
+        self._writing = ThreadPoolExecutor(1)  # Encoding images would stall the event loop.
         self._failures_in_a_row = 0
         self._fatal: EyechartError | None = None
-        self._has_warned = False
         self._loop = loop = asyncio.new_event_loop()
-        threading.Thread(target=_serve, args=(loop, self._connection), daemon=True).start()
+        threading.Thread(target=_serve, args=(loop, server), daemon=True).start()
         weakref.finalize(self, loop.call_soon_threadsafe, loop.stop).atexit = False
 
     def check_reachable(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._connection.check(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._server.check(), self._loop).result()
 
     def generate(self, requests: Sequence[Request]) -> list[Future[Reply | Exception]]:
         """Cancelling a future drops its request, also in flight."""
@@ -45,43 +51,83 @@ class ChatClient:
     async def _answer(self, request: Request) -> Reply | Exception:
         async with self._places:
             try:
-                if self._fatal:
-                    return self._fatal
-                answer = await self._ask(request)
-                await self._keep_count(request, answer)
-                return answer
+                return self._fatal or await self._reply_or_failure(request)
             except EyechartError as error:
                 self._fatal = error
                 return error
 
-    async def _ask(self, request: Request) -> Reply | SampleError:
+    async def _reply_or_failure(self, request: Request) -> Reply | SampleError:
         try:
-            content = await self._connection.complete(self._writer.body(request))
-            reply, was_cut = read_reply(content, reasons=self._writer.reasoning_tokens > 0)
+            reply = await self._ask(request)
+        except RateLimited as error:
+            failure = str(error)
+            cause = f"The rate limit lasts more than {PATIENCE // 60} minutes: is the quota spent?"
         except SampleError as error:
-            return SampleError(str(error))  # Without the traceback, which holds the images.
-        if was_cut and not reply.text and not self._has_warned:
-            self._has_warned = True
-            _log.warning(
-                "%s reached its token limit before it wrote anything, which counts as an empty "
-                "answer. If it is a reasoning model, raise reasoning_tokens=.",
-                self._label,
-            )
-        return replace(reply, text=self._connection.without_key(reply.text))
-
-    async def _keep_count(self, request: Request, answer: Reply | SampleError) -> None:
-        """After many failures, a trivial request tells a broken server from refused samples."""
-        self._failures_in_a_row = 0 if isinstance(answer, Reply) else self._failures_in_a_row + 1
-        if self._failures_in_a_row < _SUSPICIOUS_FAILURES:
-            return
-        self._failures_in_a_row = 0
-        grey = View(Picture(np.full((64, 64, 3), 128, np.uint8)))
-        trivial = Request((Turn("user", "Say OK.", (grey,) * len(request.images)),), 16)
-        if isinstance(await self._ask(trivial), SampleError):
+            failure, cause = str(error), ""
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= _SUSPICIOUS_FAILURES:
+                self._failures_in_a_row = 0
+                cause = f"{_SUSPICIOUS_FAILURES} requests in a row failed."
+        else:
+            self._failures_in_a_row = 0
+            return reply
+        if cause and not await self._answers_trivial_request(len(request.images)):
             raise EyechartError(
-                f"{_SUSPICIOUS_FAILURES} requests in a row to {self._label} failed, and so "
-                f"did a trivial one. Run again to resume. The last failure: {answer}"
+                f"{self._label} fails even on a trivial request. {cause} Run again to resume. "
+                f"The last failure: {failure}"
             )
+        return SampleError(failure)  # Without the traceback, which holds the images.
+
+    async def _answers_trivial_request(self, images: int) -> bool:
+        """Tells a broken server from one that refuses some samples."""
+        grey = View(Picture(np.full((64, 64, 3), 128, np.uint8)))
+        trivial = Request((Turn("user", "Say OK.", (grey,) * images),), 16)
+        try:
+            read_reply(await self._server.complete(await self._body(trivial, self._decoding)), 16)
+        except (SampleError, RateLimited):
+            return False
+        return True
+
+    async def _ask(self, request: Request) -> Reply:
+        first = decoding = self._decoding
+        while True:
+            try:
+                reply, has_thought = await self._attempt(request, decoding)
+            except Blocked:
+                return Reply("", finish="blocked")
+            except BadRequest as refusal:
+                if not (other := decoding.after_refusal(refusal.said, first)):
+                    raise
+                decoding = other
+                continue
+            if reply.finish == "length" and has_thought and not decoding.reasoning_tokens:
+                decoding = replace(decoding, reasoning_tokens=ROOM_TO_THINK)
+                continue
+            if decoding != first:  # Only now: a change that did not help teaches nothing.
+                self._adopt(decoding)
+            return replace(reply, text=self._server.without_key(reply.text))
+
+    async def _attempt(self, request: Request, decoding: Decoding) -> tuple[Reply, bool]:
+        body = await self._body(request, decoding)
+        content = await self._pacer.send(lambda: self._server.complete(body))
+        return read_reply(content, request.max_new_tokens + decoding.reasoning_tokens)
+
+    async def _body(self, request: Request, decoding: Decoding) -> bytes:
+        return await self._loop.run_in_executor(self._writing, self._writer.body, request, decoding)
+
+    def _adopt(self, decoding: Decoding) -> None:
+        known = self._decoding
+        if decoding.temperature is None and known.temperature is not None:
+            _log.warning("%s refuses a temperature, so its replies may vary.", self._label)
+        if decoding.reasoning_tokens > known.reasoning_tokens:
+            _log.warning(
+                "%s thinks before it answers, so each request now allows %d more tokens. "
+                "reasoning_tokens= sets another number.",
+                self._label,
+                decoding.reasoning_tokens,
+            )
+        room = max(decoding.reasoning_tokens, known.reasoning_tokens)
+        self._decoding = replace(decoding, reasoning_tokens=room)
 
 
 def _serve(loop: asyncio.AbstractEventLoop, connection: Connection) -> None:

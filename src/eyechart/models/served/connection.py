@@ -1,6 +1,9 @@
 """The openai client, set up so that secrets stay with their server, and its failures in words."""
 
-from typing import Any
+import re
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 import httpx2
@@ -8,6 +11,7 @@ import openai
 
 from eyechart.core.errors import EyechartError, SampleError
 from eyechart.models.served import keys
+from eyechart.models.served.pacing import RateLimited
 
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length"}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -15,6 +19,23 @@ _CONNECT_SECONDS = 10
 _SHORTEST_SECRET = 8
 """Shorter keys are stand-ins such as EMPTY, and may be part of a real answer."""
 _LONGEST_QUOTE = 300
+_CONTENT_POLICY = re.compile(
+    r"content.?(filter|policy|management|moderation|risk)|responsibleai|usage polic|safety system"
+    r"|data.?inspection.?failed|(unsafe|inappropriate|prohibited).content|moderation.blocked"
+    r"|input was flagged"
+)
+
+
+class BadRequest(SampleError):
+    """HTTP 400 or 422. `said` is all that the server said, in lower case."""
+
+    def __init__(self, message: str, said: str) -> None:
+        super().__init__(message)
+        self.said = said
+
+
+class Blocked(SampleError):
+    """The server's content policy refused the request."""
 
 
 class Connection:
@@ -31,7 +52,7 @@ class Connection:
                 follow_redirects=False,
                 trust_env=urlsplit(url).hostname not in _LOOPBACK,  # No proxy for these.
                 limits=httpx2.Limits(max_keepalive_connections=places),
-                event_hooks={"request": [self._authorise]},
+                event_hooks={"request": [self._authorise], "response": [_leave_429_to_pacer]},
             ),
         )
 
@@ -45,11 +66,11 @@ class Connection:
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
-    async def complete(self, body: dict[str, Any]) -> bytes:
-        """Raises EyechartError if every request would fail alike, and else SampleError."""
+    async def complete(self, body: bytes) -> bytes:
+        """Raises RateLimited, SampleError, or EyechartError if every request would fail alike."""
         try:
             response = await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, body=body
+                "/chat/completions", cast_to=httpx2.Response, content=body
             )
             return response.content
         except openai.APIError as error:
@@ -98,15 +119,45 @@ class Connection:
             advice = f"Check the name '{self._model}', and base_url, which often ends in /v1."
         elif status == 402 or error.code == "insufficient_quota":
             advice = "Add credit to the account."
-        elif error.param in ("temperature", "max_tokens") and "unsupported" in str(error.code):
-            advice = "For a reasoning model, add reasoning_tokens=2000."
         else:
-            return SampleError(f"The server answered {said}")
+            return _refusal_of_one(error, f"The server answered {said}")
         return EyechartError(f"{url} answered {said.rstrip('.')}. {advice}")
 
     def _quoted(self, text: str) -> str:
         hidden = text.replace(self._key, "[key]") if self._key else text
         return "".join(c if c.isprintable() else " " for c in hidden[:_LONGEST_QUOTE])
+
+
+async def _leave_429_to_pacer(response: httpx2.Response) -> None:
+    if response.status_code == 429:
+        response.headers["x-should-retry"] = "false"
+
+
+def _refusal_of_one(error: openai.APIStatusError, message: str) -> Exception:
+    status, said = error.status_code, _said(error.body).lower()
+    # A request with more tokens than a minute allows gets a 429 too, however long it waits.
+    if status == 429 and "request too large" not in said:
+        return RateLimited(message, _retry_after(error.response.headers))
+    if status in (400, 403, 422, 451) and _CONTENT_POLICY.search(said):
+        return Blocked(message)
+    return BadRequest(message, said) if status in (400, 422) else SampleError(message)
+
+
+def _said(body: object) -> str:
+    """Without `input`, under which FastAPI's servers quote the request."""
+    if isinstance(body, dict):
+        body = [value for name, value in body.items() if name != "input"]
+    return " ".join(map(_said, body)) if isinstance(body, list) else str(body)
+
+
+def _retry_after(headers: httpx2.Headers) -> float:
+    """In seconds; 0 if the server does not say."""
+    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, ""), re.ASCII):
+            return float(headers[name]) * unit
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    return 0
 
 
 def _never_connected(error: openai.APIError) -> bool:
