@@ -11,14 +11,14 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from attacks_setup import attack, direct_victim, load, parser, timed
+from attacks_setup import answering, attack, crafting, direct_victim, load, parser, timed
 
 from eyechart.attacks.ascent import Ascent
 from eyechart.attacks.objectives import CrossEntropy, reference
 from eyechart.attacks.rules import AutoPgd
 from eyechart.core.images import to_pixels
-from eyechart.core.views import Picture
-from eyechart.runtime.tensors import from_tensor
+from eyechart.core.perturbations import Context
+from eyechart.core.threats import Linf
 
 
 @dataclass
@@ -43,32 +43,32 @@ def answered_right(model, samples, scorer):
         clean = to_pixels(sample.image.read())
         for instruction in (sample.instruction, "\nGive a very brief answer."):
             victim = direct_victim(replace(sample, instruction=instruction), scorer)
-            answer, _ = timed(model, victim.answer(Picture(clean)))
+            answer, _ = timed(model, answering(victim, clean))
             if victim.score(answer) == 100:
                 yield victim, clean, answer
                 break
 
 
 def both_apgds(model, victim, clean, eps, steps, early_only):
-    ascent = Ascent(model, clean, eps)
+    ascent = Ascent(victim.sample.with_images([clean]), Context(model=model), Linf(eps))
     objective = CrossEntropy(victim, model.answer_tokens(reference(victim.sample)))
-    start = ascent.random_point(attack(f"apgd:eps={eps}").random(0, clean), eps)
+    start = ascent.threat.start(ascent.origin, attack(f"apgd:eps={eps}").random(0, clean))
     began, checking, stopped = time.process_time(), 0.0, None
 
     def check(probe, point):
         nonlocal checking, stopped
         if stopped is None:
             before = time.process_time()
-            answer = yield from victim.answer(ascent.picture(point))
+            answer = yield from victim.answer(ascent.shown(point))
             checking += time.process_time() - before
             if victim.score(answer) == 0:
                 so_far = time.process_time() - began
-                stopped = Outcome(from_tensor(point), ascent.steps, so_far, checking)
+                stopped = Outcome(ascent.shown(point).image.pixels, ascent.steps, so_far, checking)
         return early_only and stopped is not None
 
     last, best = yield from ascent.climb(objective, AutoPgd(2 * eps, steps), start, steps, check)
     seconds = time.process_time() - began
-    pixels = (yield from ascent.finish(objective, best, last)).pixels
+    pixels = (yield from ascent.finish(objective, best, last)).image
     full = {} if early_only else {"apgd": Outcome(pixels, steps, seconds - checking)}
     return full | {"apgd, early stop": stopped or Outcome(pixels, steps, seconds, checking)}
 
@@ -89,11 +89,11 @@ def main():
         outcomes, _ = timed(model, apgds)
         early = outcomes["apgd, early stop"]
         stepping, steps_taken = stepping + early.seconds - early.checking, steps_taken + early.steps
-        crafted, seconds = timed(model, auto.craft(model, clean, 0, victim))
+        crafted, seconds = timed(model, crafting(auto, model, clean, 0, victim))
         outcomes["auto"] = Outcome(crafted.pixels, crafted.steps, seconds)
         print(f"{victim.sample.id}  {victim.sample.question}  {answer!r}")
         for name, outcome in outcomes.items():
-            answer, _ = timed(model, victim.answer(Picture(outcome.pixels)))
+            answer, _ = timed(model, answering(victim, outcome.pixels))
             results[name].append((victim.score(answer), outcome.steps, outcome.seconds))
             print(f"    {name:17}{outcome.steps:4} steps {outcome.seconds:6.1f} s  {answer!r}")
         print(flush=True)

@@ -4,7 +4,7 @@ The noise has the attack's own change in every pixel, with a random sign: the sa
 """
 
 import numpy as np
-from attacks_setup import attack, load, parser, timed
+from attacks_setup import attack, crafting, load, parser, timed
 
 from eyechart.core.images import to_pixels
 from eyechart.core.views import Picture, View
@@ -27,7 +27,7 @@ def main():
             spec = f"{name}:{severity}"
             if name != "encoder_fgsm":
                 spec += f",steps={round(attack(spec).max_steps * options.share)}"
-            crafted, _ = timed(model, attack(spec).craft(model, clean, 0))
+            crafted, _ = timed(model, crafting(attack(spec), model, clean, 0))
             change = crafted.pixels.astype(int) - clean
             noise = change * np.random.default_rng(0).choice([-1, 1], change.shape)
             moved = distance(crafted.pixels)

@@ -4,7 +4,7 @@ import resource
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from attacks_setup import attack, direct_victim, load, parser, run_all
+from attacks_setup import attack, crafting, direct_victim, load, parser, run_all
 
 from eyechart.core.images import to_pixels
 
@@ -15,7 +15,7 @@ def peak_megabytes(options, count, steps):
     model, samples, scorer = load(options)
     apgd = attack(f"apgd:steps={steps}")
     tasks = (
-        apgd.craft(model, to_pixels(sample.image.read()), 0, direct_victim(sample, scorer))
+        crafting(apgd, model, to_pixels(sample.image.read()), 0, direct_victim(sample, scorer))
         for sample in samples[:count]
     )
     assert sum(crafted.steps for crafted in run_all(model, tasks, IN_FLIGHT)) == count * steps

@@ -2,13 +2,15 @@
 
 import argparse
 import time
+from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
-from eyechart.core.calls import Request, Turn
-from eyechart.core.models import Runtime
-from eyechart.core.perturbations import Victim
-from eyechart.core.views import View
+from eyechart.core.models import ModelInfo, Runtime
+from eyechart.core.perturbations import Context
+from eyechart.core.samples import Sample
+from eyechart.core.strategies import Chain
+from eyechart.core.victims import Victim
 from eyechart.engine.scheduler import Scheduler
 from eyechart.study.builder import Builder
 
@@ -37,15 +39,19 @@ def attack(spec):
 
 
 def direct_victim(sample, scorer):
-    def final_request(picture):
-        yield from ()
-        turn = Turn("user", sample.question + sample.instruction, (View(picture),))
-        return Request((turn,), sample.max_new_tokens, final=True)
+    return Victim(sample, Chain(), ModelInfo("", frozenset(), True), "", scorer, may_stop=True)
 
-    def answer(picture):
-        return (yield (yield from final_request(picture))).text
 
-    return Victim(sample, final_request, answer, scorer, may_stop=True)
+def answering(victim, pixels):
+    return victim.answer(victim.sample.with_images([pixels]))
+
+
+def crafting(attack, model, clean, seed, victim=None):
+    """A task that gives the attack's record, with its image as `pixels`."""
+    context = Context(seed, model=model, victim=victim)
+    sample = victim.sample.with_images([clean]) if victim else Sample("", clean, "")
+    made = yield from attack.run(sample, context)
+    return SimpleNamespace(pixels=made.image, **asdict(context.record))
 
 
 def run_all(model, tasks, width):

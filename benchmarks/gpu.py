@@ -14,7 +14,7 @@ import tokenizers
 import torch
 import transformers as hf
 from answers import PREAMBLES, race
-from attacks_setup import BUILD, attack, direct_victim, run_all
+from attacks_setup import BUILD, attack, crafting, direct_victim, run_all
 from plain import PlainModel
 from speed_setup import asking
 
@@ -96,7 +96,7 @@ def our_pgd(ours, canvases, steps):
     row = {"image": canvases[0], "question": QUESTION, "answer": ANSWER}
     (sample,) = BUILD.data([row]).load().samples
     pgd, victim = attack(f"pgd:steps={steps}"), direct_victim(sample, None)
-    tasks = (pgd.craft(ours, pixels, 0, victim) for pixels in canvases)
+    tasks = (crafting(pgd, ours, pixels, 0, victim) for pixels in canvases)
     return run_all(ours, tasks, ours.gradient_batch_size)
 
 

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,12 +24,12 @@ PROMPT = "What is written on sign number {}?\nAnswer the question using a single
 def write_run(folder, records):
     import numpy as np
 
+    from eyechart.core.metrics import Grade
     from eyechart.core.records import Record
-    from eyechart.engine.cells import condition_of
-    from eyechart.engine.provenance import history_entry
-    from eyechart.store.entries import Unscored
+    from eyechart.store.scores import Unscored
     from eyechart.store.writer import writing
-    from eyechart.study.study import resolve_study
+    from eyechart.study.history import history_entry
+    from eyechart.study.study import condition_of, resolve_study
 
     def model(images, prompt):
         return ""
@@ -42,12 +41,14 @@ def write_run(folder, records):
     random = np.random.default_rng(0)
     with writing(folder) as store:
         grid = store.grid
-        grid.add_history(history_entry(study.as_written(), study.perturb_flags, folder, {}))
+        grid.add_history(history_entry(study.as_written(), "eyechart run", {}))
         for data in range(DATA_SETS):
             data_id = grid.data(f"signs-{data}", None)
-            samples = grid.samples(data_id, list(sample_entries(data, count)), lambda _: {})
+            samples = [
+                *grid.samples(data_id, [*sample_entries(data, count)], lambda _: {}).values()
+            ]
             scores = store.scores(data_id)
-            scores.use_metric("exact", 100, "exact")
+            scores.use_metric("exact", 100, "exact", False)
             scores.set_constant("key", "stop")
             scores.add_constant_scores((100.0 * (at % 9 == 0), s) for at, s in enumerate(samples))
             difficulty = random.random(count)
@@ -57,23 +58,24 @@ def write_run(folder, records):
                 place = (
                     grid.component("model", f"model-{size}", "", facts),
                     data_id,
-                    grid.component("perturbation", condition.spec, "", asdict(condition)),
-                    grid.component("strategy", chain.spec, "", {}),
+                    grid.component("perturbation", condition.spec, ""),
+                    grid.component("strategy", chain.spec, ""),
                 )
-                cell = grid.cell(place, "", condition.against and chain.spec, None)
+                cell = grid.cell(place, "", condition.against and chain.spec, None, False)
+                grid.condition(condition)
                 harm = {"corruption": 0.06, "attack": 0.1}.get(condition.kind, 0)
                 skill = (0.75 + 0.05 * size) * (1 - harm) ** (condition.level or 0)
                 right = difficulty + random.normal(0, 0.1, count) < skill
                 keys = [f"{cell:016x}{sample:016x}" for sample in samples]
                 for at, key in enumerate(keys):
-                    record = Record(prompt=PROMPT.format(at), linf=condition.budget)
+                    record = Record(prompt=PROMPT.format(at), distance=condition.budget)
                     record.answer = f"word {at}" if right[at] else "I cannot read the sign."
                     if at // 2 < len(pictures[condition]):
                         record.thumbnail, record.difference = pictures[condition][at // 2]
-                    store.results.add_answer(key, record)
+                    store.outputs.add("answers", key, record)
                 grid.link((cell, sample, key) for sample, key in zip(samples, keys, strict=True))
                 scores.add(
-                    (Unscored(cell, sample, ""), 100.0 * bool(is_right), None)
+                    (Unscored(cell, sample, ""), Grade(100.0 * bool(is_right)))
                     for sample, is_right in zip(samples, right, strict=True)
                 )
     cells = MODELS * DATA_SETS * len(conditions) * len(STRATEGIES)
@@ -83,20 +85,19 @@ def write_run(folder, records):
 def sample_entries(data, count):
     """Two questions on each image."""
     from eyechart.core.images import ImageBytes
-    from eyechart.core.samples import Sample
-    from eyechart.store.entries import SampleEntry
+    from eyechart.core.samples import DrawnSample, Sample
 
     for at in range(count):
         question, columns = PROMPT.format(at).splitlines()[0], {"topic": f"topic {at % 4}"}
         sample = Sample(str(at), ImageBytes("", b""), question, (f"word {at}",), columns=columns)
-        yield SampleEntry(sample, at, f"{data}-{at}", f"{data}-{at // 2}", (640, 480))
+        yield DrawnSample(sample, at, (f"{data}-{at // 2}",), ((640, 480),), "", f"{data}-{at}")
 
 
 def write_pictures(store, random):
     """A thumbnail and a difference per example: pure noise, which packs worse than any photo."""
-    from eyechart.engine.image_units import image_path
+    from eyechart.core.thumbnails import thumbnail
     from eyechart.engine.plan import EXAMPLE_IMAGES
-    from eyechart.engine.thumbnails import thumbnail
+    from eyechart.engine.units import image_path
 
     def written():
         path = image_path(random.bytes(16).hex(), ".jpg")

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eyechart.api.attacking import Attacked as Attacked
+    from eyechart.api.attacking import attack as attack
     from eyechart.api.extending import register as register
     from eyechart.api.images import corrupt as corrupt
     from eyechart.api.images import perturb as perturb
@@ -21,10 +23,12 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `eyechart --help` and `corrupt` start at once.
 _HOMES = {
+    "Attacked": "api.attacking",
     "EyechartError": "core.errors",
     "InputError": "core.errors",
     "Results": "api.results",
     "Score": "api.scores",
+    "attack": "api.attacking",
     "compare": "api.results",
     "corrupt": "api.images",
     "dry_run": "api.running",

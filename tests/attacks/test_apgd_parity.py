@@ -7,12 +7,13 @@ import pytest
 import torch
 from pyautoattack.autopgd_base import APGDAttack
 from support.driving import drive
-from support.toy_model import ToyModel, toy_victim
+from support.toy_model import ToyModel, crafting, toy_victim
 
 from eyechart.attacks import Apgd
 from eyechart.attacks.ascent import Ascent
 from eyechart.attacks.objectives import CrossEntropy
 from eyechart.attacks.rules import AutoPgd
+from eyechart.core.perturbations import Context
 from eyechart.runtime.tensors import to_tensor
 
 EPS = 16 / 255
@@ -44,17 +45,18 @@ def autoattack(model, clean, label, start, steps):
 def test_apgd_has_autoattacks_step_sizes_and_final_loss(seed, steps):
     model, clean, label = problem(seed)
     attack, victim = Apgd(eps=EPS, steps=steps), toy_victim(str(label))
-    ascent, rule, sizes = Ascent(model, clean, EPS), AutoPgd(2 * EPS, steps), []
-    start = ascent.random_point(attack.random(0, clean), EPS)
+    ascent = Ascent(victim.sample.with_images([clean]), Context(model=model), attack.threat)
+    rule, sizes = AutoPgd(2 * EPS, steps), []
+    start = attack.threat.start(ascent.origin, attack.random(0, clean))
 
     def note(probe, point):
         yield from ()
         sizes.append(rule.size)
 
     drive(model, [ascent.climb(CrossEntropy(victim, (label,)), rule, start, steps, note)])
-    (crafted,) = drive(model, [attack.craft(model, clean, 0, victim)])
+    (crafted,) = drive(model, [crafting(attack, model, clean, 0, victim)])
 
-    expected_sizes, expected_loss = autoattack(model, clean, label, start, steps)
+    expected_sizes, expected_loss = autoattack(model, clean, label, start.view(3, 8, 8), steps)
     assert len(set(expected_sizes)) > 3
     assert sizes == pytest.approx(expected_sizes)
     assert crafted.loss_end == pytest.approx(expected_loss, rel=0.01)

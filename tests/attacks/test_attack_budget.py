@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.driving import drive
-from support.toy_model import ToyModel, toy_victim
+from support.toy_model import ToyModel, crafting, toy_victim
 
 from eyechart.attacks.objectives import reference
 from eyechart.core.errors import InputError
@@ -37,7 +37,7 @@ def label_of(pixels):
 
 def task(spec, clean, seed=0):
     victims = [] if spec.startswith("encoder") else [toy_victim(label_of(clean))]
-    return build(spec).craft(MODEL, clean, seed, *victims)
+    return crafting(build(spec), MODEL, clean, seed, *victims)
 
 
 def craft(spec, clean, seed=0):
@@ -67,7 +67,7 @@ def test_the_budget_holds_after_rounding_at_any_size_budget_and_step(clean, head
 def test_encoder_attacks_use_the_papers_budgets(clean, spec, severity):
     spec = f"encoder_{spec.format(severity)}"
     budget = [1, 2, 4, 6, 8][severity - 1]
-    assert build(spec).budget_levels == budget
+    assert build(spec).threat.budget == budget
     assert np.abs(change(craft(spec, clean), clean)).max() == budget
 
 

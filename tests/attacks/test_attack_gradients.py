@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.driving import drive
-from support.toy_model import ToyModel, toy_victim
+from support.toy_model import ToyModel, crafting, toy_victim
 
 from eyechart.attacks import Apgd, Auto, EncoderBim, EncoderCw, EncoderFgsm, Fgsm, Pgd
 from eyechart.core.errors import SampleError
@@ -15,8 +15,8 @@ LABEL = str(int(ToyModel().classify(to_tensor(CLEAN)[None]).argmax()))
 
 
 def craft(model, attack):
-    victims = [toy_victim(LABEL)] if attack.needs == "gradients" else []
-    return drive(model, [attack.craft(model, CLEAN, 0, *victims)])[0]
+    victims = [toy_victim(LABEL)] if attack.scope == "strategy" else []
+    return drive(model, [crafting(attack, model, CLEAN, 0, *victims)])[0]
 
 
 class Through(ToyModel):
@@ -116,7 +116,7 @@ def test_cw_finds_the_optimum_of_a_linear_encoder_of_any_scale(gain, severity, w
 
 def test_cw_moves_the_white_of_a_document():
     model, white = ToyModel(), np.full((8, 8, 3), 255, np.uint8)
-    (crafted,) = drive(model, [EncoderCw(severity=3, steps=30).craft(model, white, 0)])
+    (crafted,) = drive(model, [crafting(EncoderCw(severity=3, steps=30), model, white, 0)])
     assert (crafted.pixels < 253).mean() > 0.2
 
 
@@ -128,7 +128,7 @@ def test_out_of_memory_shrinks_the_batch_and_changes_no_image():
             return super().logits(requests, replies)
 
     def images(model):
-        tasks = [Pgd(steps=3).craft(model, CLEAN, seed, toy_victim(LABEL)) for seed in range(4)]
+        tasks = [crafting(Pgd(steps=3), model, CLEAN, seed, toy_victim(LABEL)) for seed in range(4)]
         return [crafted.pixels for crafted in drive(model, tasks)]
 
     assert np.array_equal(images(Cramped()), images(ToyModel()))
@@ -146,7 +146,7 @@ def test_the_tensors_held_do_not_grow_with_steps_or_samples():
 
         model = Through(count)
         tasks = [
-            Apgd(steps=steps).craft(model, CLEAN, 0, toy_victim(LABEL)) for _ in range(samples)
+            crafting(Apgd(steps=steps), model, CLEAN, 0, toy_victim(LABEL)) for _ in range(samples)
         ]
         drive(model, tasks, width=2)
         return alive[0]

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import torch
 from support.driving import drive
-from support.toy_model import toy_victim
+from support.toy_model import crafting, toy_victim
 
 from eyechart.attacks import Auto
-from eyechart.attacks.aims import Keywords
-from eyechart.attacks.wording import Wording
+from eyechart.attacks.auto.aims import Keywords
+from eyechart.attacks.auto.wording import Wording
 from eyechart.core.calls import Reply
-from eyechart.core.views import Picture
 from eyechart.runtime.tensors import tensor_of, to_tensor
 from eyechart.study.builder import Builder
 
@@ -95,9 +94,11 @@ def attack(script, *answers, metric="exact", steps=40, **fields):
     """What the model says of the image that `auto` makes at 4/255, and that result."""
     model = Scripted(script)
     victim = toy_victim(*answers, metric=Builder().metric(metric), **fields)
-    (crafted,) = drive(model, [Auto(eps=4 / 255, steps=steps).craft(model, CLEAN, 0, victim)])
+    (crafted,) = drive(model, [crafting(Auto(eps=4 / 255, steps=steps), model, CLEAN, 0, victim)])
     assert np.abs(crafted.pixels.astype(int) - CLEAN).max() <= 4
-    assert drive(model, [victim.answer(Picture(crafted.pixels))]) == [model.say(crafted.pixels)]
+    assert drive(model, [victim.answer(victim.sample.with_images([crafted.pixels]))]) == [
+        model.say(crafted.pixels)
+    ]
     return model.say(crafted.pixels), crafted
 
 
@@ -148,7 +149,7 @@ def test_with_anls_a_typo_is_no_break():
 def test_with_anls_it_adds_up_typos_where_no_single_one_takes_all_credit(in_order):
     model, clean = Reader(in_order), np.full((1, 8, 3), 200, np.uint8)
     victim = toy_victim("12345678", metric=Builder().metric("anls"))
-    (crafted,) = drive(model, [Auto(eps=4 / 255, steps=20).craft(model, clean, 0, victim)])
+    (crafted,) = drive(model, [crafting(Auto(eps=4 / 255, steps=20), model, clean, 0, victim)])
     assert victim.score(model.say(clean)) == 100
     assert victim.score(model.say(crafted.pixels)) == 0 and crafted.steps <= 10
 

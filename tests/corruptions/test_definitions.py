@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.imagenet_c import reference
-from support.scenes import TRANSFORMS, corrupted, gaps, scene
+from support.scenes import TRANSFORMS, applied, corrupted, gaps, scene
 
 from eyechart.corruptions import GROUPS, fog, glass, tiles
 
@@ -14,7 +14,7 @@ DEFINED = [name for name in GROUPS["imagenet_c"] if name not in NOT_PIXEL_BY_PIX
 def gaps_from_definition(name, pixels, severity):
     corruption = TRANSFORMS[name](severity=severity)
     expected = reference(name, pixels, severity, corruption.random(0, pixels))
-    return gaps(corruption.apply(pixels, 0), expected)
+    return gaps(applied(corruption, pixels, 0), expected)
 
 
 @pytest.mark.parametrize("severity", range(1, 6))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import stats
-from support.scenes import TRANSFORMS, corrupted, gaps, scene
+from support.scenes import TRANSFORMS, applied, corrupted, gaps, scene
 
 from eyechart.corruptions import sampling
 
@@ -90,9 +90,9 @@ def test_noise_repeats_nowhere_among_channels_neighbours_or_tiles(name):
 @pytest.mark.parametrize(("eps", "levels"), [("1/255", 1), ("8/255", 8), ("2.9/255", 2), ("0", 0)])
 def test_uniform_noise_fills_its_budget_and_keeps_it_after_rounding(eps, levels):
     noise, pixels = TRANSFORMS["uniform_noise"](eps=eps), scene(200, 300)
-    assert gaps(noise.apply(pixels, 0), pixels).max() == levels
+    assert gaps(applied(noise, pixels, 0), pixels).max() == levels
     chances = (abs(np.arange(256) - 100) <= levels) / (2 * levels + 1)
-    assert_drawn_from(noise.apply(np.full_like(pixels, 100), 0), chances)
+    assert_drawn_from(applied(noise, np.full_like(pixels, 100), 0), chances)
 
 
 def test_uniform_noise_asks_whether_levels_were_meant():
@@ -102,4 +102,4 @@ def test_uniform_noise_asks_whether_levels_were_meant():
 
 
 def test_blank_is_grey_and_keeps_the_size():
-    assert np.array_equal(TRANSFORMS["blank"]().apply(scene(5, 9), 0), np.full((5, 9, 3), 128))
+    assert np.array_equal(applied(TRANSFORMS["blank"](), scene(5, 9), 0), np.full((5, 9, 3), 128))

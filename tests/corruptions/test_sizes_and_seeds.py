@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
-from support.scenes import TRANSFORMS, corrupted, scene
+from support.scenes import TRANSFORMS, applied, corrupted, scene
 
 from eyechart.corruptions import GROUPS, frost
 from eyechart.corruptions.base import RandomCorruption
@@ -77,9 +77,9 @@ def test_the_thread_count_changes_no_byte(name, set_threads):
 def test_reversed_order_on_two_workers_gives_the_same_bytes():
     jobs = [(TRANSFORMS[name](severity=3), scene(40, 50, i)) for name in RANDOM for i in range(3)]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        futures = [pool.submit(one.apply, pixels, 0) for one, pixels in reversed(jobs)]
+        futures = [pool.submit(applied, one, pixels, 0) for one, pixels in reversed(jobs)]
         for (one, pixels), future in zip(jobs, reversed(futures), strict=True):
-            assert np.array_equal(future.result(), one.apply(pixels, 0))
+            assert np.array_equal(future.result(), applied(one, pixels, 0))
 
 
 @pytest.mark.parametrize("name", RANDOM)

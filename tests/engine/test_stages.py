@@ -7,9 +7,9 @@ import pytest
 from support.colours import Spy, read_colour, read_rows, run, write_rows
 
 import eyechart
+from eyechart.core.attention import entropy
 from eyechart.core.boxes import Box
 from eyechart.core.calls import Attention
-from eyechart.engine.attention import entropy
 
 
 @pytest.fixture

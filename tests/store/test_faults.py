@@ -128,7 +128,7 @@ def test_resuming_keeps_the_runs_precision_or_refuses(tiny_vlm, shapes_file, out
     [stored] = run(**study, perturb="blank").runs
     assert [entry["study"]["precision"] for entry in stored.history] == ["fp32", "fp32"]
     assert stored_answers(out) == 4
-    with pytest.raises(InputError, match="was made in fp32"):
+    with pytest.raises(InputError, match="was made with precision fp32"):
         run(**study, precision="bf16")
 
 

@@ -33,7 +33,7 @@ def test_groups_stand_for_their_members():
 @pytest.mark.parametrize("name", catalog.builtin("perturbation").keys() - {"folder"})
 def test_a_canonical_spec_builds_the_same_perturbation(name):
     has_budget = catalog.builtin("perturbation")[name].main == "eps"
-    for built in Builder().perturbations(f"{name}:eps=3/255" if has_budget else name):
+    for built in Builder().perturbations(f"{name}:eps=0.0118" if has_budget else name):
         assert Builder().perturbations(built.spec) == [built]
 
 

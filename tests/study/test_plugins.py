@@ -6,7 +6,8 @@ import pytest
 from support.colours import Spy, read_colour, read_rows, run
 
 import eyechart
-from eyechart.core.perturbations import AnswerAttack, Budget, Crafted
+from eyechart.core.perturbations import Attack
+from eyechart.core.threats import Budget, Linf
 from eyechart.study import catalog
 
 pytestmark = pytest.mark.usefixtures("own_catalog")
@@ -65,12 +66,16 @@ def test_a_metric_a_model_and_a_data_set(colours, tmp_path):
 
 def test_an_attack(tiny_vlm, shapes_file, tmp_path):
     @eyechart.register("attack", "darken")
-    class Darken(AnswerAttack):
+    class Darken(Attack):
         eps: Budget = 4 / 255
 
-        def craft(self, model, clean, seed, victim):
-            yield from ()
-            return Crafted(np.maximum(clean, self.budget_levels) - self.budget_levels, steps=0)
+        @property
+        def threat(self):
+            return Linf(self.eps)
+
+        def apply(self, sample, context):
+            levels = self.threat.budget
+            return replace(sample, image=np.maximum(sample.image, levels) - levels)
 
     results = run(
         model=tiny_vlm, data=shapes_file, perturb="darken:eps=3/255", limit=2, out=tmp_path / "r"

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from eyechart.core.perturbations import Context
+from eyechart.core.samples import Sample
 from eyechart.corruptions import BUILTIN
 
 TRANSFORMS = {one.keyword: one for one in BUILTIN}
@@ -18,7 +20,11 @@ def scene(height, width, seed=0):
 
 
 def corrupted(name, pixels, severity, seed=0):
-    return TRANSFORMS[name](severity=severity).apply(pixels, seed)
+    return applied(TRANSFORMS[name](severity=severity), pixels, seed)
+
+
+def applied(perturbation, pixels, seed):
+    return perturbation.run_alone(Sample("", pixels, ""), Context(seed)).image
 
 
 def gaps(first, second):

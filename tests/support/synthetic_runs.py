@@ -33,13 +33,17 @@ def condition(spec):
         group=_GROUPS.get(keyword, ""),
         series=f"{keyword}:{ungraded}" if ungraded else keyword,
         level=severity or budget,
+        unit="severity" if severity else "/255" if budget else "",
+        norm=None if budget is None else "linf",
         budget=budget,
+        attack=spec.replace(",against=direct", ""),
+        canvas=options.get("canvas", "image"),
         baseline=f"clean{canvas}",
         on=options.get("on", "input"),
         against=options.get("against", "adaptive") if keyword in _ANSWER_ATTACKS else None,
         source=options.get("source"),
         encoder=options.get("encoder"),
-        noise_control=noise if is_attack and budget else None,
+        control=noise if is_attack and budget else None,
     )
 
 
@@ -74,9 +78,12 @@ def synthetic_run(
     numbers = records["sample"].str[1:].astype(int)
     records["image_key"] = "image" + (numbers // per_image).astype(str)
     records["metric"] = records["data"].map(metric_of)
-    for field in fields(Record):
-        if field.name not in records:
-            records[field.name] = None
+    records["is_control"] = records["strategy"].str.contains("locator=oracle|locator=random")
+    if "linf" in records and "distance" not in records:
+        records["distance"] = records["linf"].astype(float)
+    for name in [field.name for field in fields(Record)] + ["read", "outcome", "hit"]:
+        if name not in records and name != "measures":
+            records[name] = None
     records = records.astype({"linf": "Int64", "steps": "Int64", "box_unread": "boolean"})
     records = records.astype(dict.fromkeys(["image", "thumbnail", "difference"], "str"))
     samples = records[["data", "sample", "image_key"]].drop_duplicates(ignore_index=True)

@@ -1,14 +1,18 @@
 """Models small enough to reason about, with the capabilities that attacks need."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import torch
 from torch.nn.functional import adaptive_avg_pool2d
 
-from eyechart.core.calls import Reply, Request, Turn
-from eyechart.core.images import ImageBytes
+from eyechart.core.calls import Reply
 from eyechart.core.metrics import Scorer
-from eyechart.core.perturbations import Victim
+from eyechart.core.models import ModelInfo
+from eyechart.core.perturbations import Context
 from eyechart.core.samples import Sample
-from eyechart.core.views import View
+from eyechart.core.strategies import Chain
+from eyechart.core.victims import Victim
 from eyechart.runtime.tensors import tensor_of
 
 
@@ -53,14 +57,16 @@ def _matches(samples, answers):
 
 def toy_victim(*answers, metric=None, may_stop=True, **fields):
     """Asks directly. Without a metric, only a reference as it is written scores."""
-    sample = Sample("1", ImageBytes("none", b""), "What is it?", answers, **fields)
-
-    def final_request(picture):
-        yield from ()
-        return Request((Turn("user", sample.question, (View(picture),)),), 8, final=True)
-
-    def answer(picture):
-        return (yield (yield from final_request(picture))).text
-
+    sample = Sample("1", None, "What is it?", answers, "", max_new_tokens=8, **fields)
     scorer = metric.scorer([answers], [answers]) if metric else Scorer(_matches, "matches")
-    return Victim(sample, final_request, answer, scorer, may_stop)
+    info = ModelInfo("toy", frozenset({"images", "gradients"}), local=True)
+    return Victim(sample, Chain(), info, "", scorer, may_stop)
+
+
+def crafting(attack, model, clean, seed=0, victim=None):
+    """A task that gives the attack's image, steps and losses."""
+    context = Context(seed, model=model, victim=victim)
+    sample = replace((victim or toy_victim()).sample, image=clean)
+    made, record = (yield from attack.run(sample, context)), context.record
+    losses = {"loss_start": record.loss_start, "loss_end": record.loss_end}
+    return SimpleNamespace(pixels=made.image, steps=record.steps, **losses)

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from eyechart.api.results import Results, load
 from eyechart.core.errors import InputError
 from eyechart.core.metrics import RuleMetric
-from eyechart.engine.cells import Shared
 from eyechart.engine.scoring import Scoring
+from eyechart.engine.units import RunSettings
 from eyechart.store.merging import merge_stores
 from eyechart.store.writer import writing
 from eyechart.study.builder import Builder
@@ -41,4 +41,4 @@ def _score_the_union(folder: Path) -> None:
             with suppress(InputError):  # A plug-in metric that is not loaded keeps its scores.
                 metric = Builder().metric(spec)
                 if isinstance(metric, RuleMetric):
-                    Scoring(store, data, metric, Shared()).score_by_rule()
+                    Scoring(store, data, metric, RunSettings()).score_by_rule()

@@ -3,6 +3,7 @@
 import logging
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,16 @@ from eyechart.api.results import Results, load
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import JudgedMetric
 from eyechart.core.models import Runtime
-from eyechart.engine.driver import Driver
-from eyechart.engine.plan import read_inputs
-from eyechart.engine.provenance import history_entry
-from eyechart.engine.stages import StudyRun
-from eyechart.engine.units import Executor
+from eyechart.core.records import RunData
+from eyechart.engine.checks import read_inputs
+from eyechart.engine.driver import Driver, StudyRun
+from eyechart.engine.units import RunSettings
+from eyechart.engine.worker import Executor
 from eyechart.executors import open_executor
 from eyechart.store.schema import database_of
-from eyechart.store.writer import Store, rehearsing, writing
+from eyechart.store.writer import Store, check_writable, rehearsing, writing
 from eyechart.study.builder import Builder
+from eyechart.study.history import history_entry
 from eyechart.study.study import Study, resolve_study
 
 _log = logging.getLogger(__name__)
@@ -38,6 +40,7 @@ def run(
     out: str | Path | None = None,
     limit: int | None = None,
     seed: int | None = None,
+    severity: str | None = None,
     attention: bool | None = None,
     save_images: bool | None = None,
     device: str | None = None,
@@ -64,6 +67,7 @@ def run(
         "out": out,
         "limit": limit,
         "seed": seed,
+        "severity": severity,
         "attention": attention,
         "save_images": save_images,
         "device": device,
@@ -86,7 +90,7 @@ def fill_store(study: Study, executor: Executor, progress: bool) -> bool:
     """Compute what the study's folder lacks, and say whether every record now has a score."""
     inputs = read_inputs(study)
     with writing(folder_of(study)) as store:
-        entered = StudyRun(Driver(store, executor, study.runtime, progress), study, inputs)
+        entered = StudyRun(store, executor, study, inputs, progress)
         entered.execute()
         return entered.is_complete()
 
@@ -105,25 +109,26 @@ def dry_run(
     """
     resolved = resolve_study(study, overrides)
     inputs = read_inputs(resolved)
+    check_writable(folder_of(resolved))
     with closing(open_executor(workers, ray)) as executor, rehearsing(folder_of(resolved)) as store:
-        planned = StudyRun(Driver(store, executor, resolved.runtime, False), resolved, inputs)
+        planned = StudyRun(store, executor, resolved, inputs)
         planned.check_servers()
         rewrites = sum(len(jobs) for _, jobs in planned.missing_rewrites())
         stored_verdicts = {data: s.judge_calls() for data, s in planned.scorings.items()}
         rows: list[dict[str, object]] = []
-        for work in planned.workloads:
-            block, drawn = work.block, work.block.inputs.drawn
-            judged = work.answers if isinstance(drawn.metric, JudgedMetric) else 0
+        for block in planned.blocks:
+            drawn = block.data
+            judged = block.answers if isinstance(drawn.metric, JudgedMetric) else 0
             rows.append(
                 {
                     "model": block.model.label,
                     "data": drawn.name,
                     "metric": drawn.metric.spec,
-                    "samples": len(drawn.items),
+                    "samples": len(drawn.drawn),
                     "cells": len(block.cell_ids),
-                    "answers": work.answers,
-                    "attack_images": work.crafts.total(),
-                    "gradient_steps": work.gradient_steps,
+                    "answers": block.answers,
+                    "attack_images": block.crafts.total(),
+                    "gradient_steps": block.gradient_steps,
                     "rewrites": 0 if rows else rewrites,
                     "judge_calls": judged + stored_verdicts.pop(block.data_id, 0),
                 }
@@ -145,7 +150,8 @@ def rescore(
     folder = Path(folder).expanduser()
     database_of(folder)
     with closing(open_executor(None, None)) as executor, writing(folder) as store:
-        Driver(store, executor, Runtime(device, None, batch_size), progress).rescore(chosen)
+        settings = RunSettings(Runtime(device, None, batch_size))
+        Driver(store, executor, settings, progress).rescore(dict.fromkeys(store.metrics(), chosen))
         _note_rescoring(store, chosen.spec)
     results = load(folder)
     if report:
@@ -153,12 +159,21 @@ def rescore(
     return results
 
 
+def scored_by(folder: Path, metrics: Mapping[str, str]) -> RunData:
+    """The run as these metrics score it, by data set. The folder stays as it is."""
+    database_of(folder)
+    with closing(open_executor(None, None)) as executor, rehearsing(folder) as store:
+        ids = store.grid.data_ids()
+        chosen = {ids[name]: Builder().metric(spec) for name, spec in metrics.items()}
+        Driver(store, executor, RunSettings(), False).rescore(chosen)
+        return store.read()
+
+
 def _note_rescoring(store: Store, metric: str) -> None:
     """So that the commands in the report repeat the figures that it shows."""
     for last in store.grid.history()[-1:]:
         command = shlex.join(["eyechart", "rescore", str(store.folder), "--metric", metric])
-        entry = history_entry(last["study"] | {"metric": metric}, [], store.folder, {})
-        store.grid.add_history(entry | {"command": command})
+        store.grid.add_history(history_entry(last["study"] | {"metric": metric}, command, {}))
 
 
 def folder_of(study: Study) -> Path:

@@ -1,47 +1,51 @@
 """Attacks on the answer: paper B's three, and `auto`."""
 
 from abc import abstractmethod
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from eyechart.attacks.ascent import Ascent, Objective
+from eyechart.attacks.auto.search import Search
 from eyechart.attacks.objectives import CrossEntropy, reference
-from eyechart.attacks.rules import REACH, AutoPgd, Sign
-from eyechart.attacks.search import Search
+from eyechart.attacks.rules import REACH, AutoPgd, Steepest
 from eyechart.core.calls import Steps
 from eyechart.core.images import Pixels
 from eyechart.core.limits import MAX_STEPS, MAX_TEXT_CHARACTERS
-from eyechart.core.models import Differentiable
-from eyechart.core.perturbations import AnswerAttack, Budget, Crafted, StepSize, Victim
+from eyechart.core.perturbations import Attack, Context
+from eyechart.core.samples import Sample
+from eyechart.core.threats import Budget, Linf, StepSize
 
 StepCount = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+Attacking = Steps[Sample[Pixels]]
 
 
-class _Bounded(AnswerAttack):
+class _Bounded(Attack):
     main = "eps"
     main_is_bare = False
 
     eps: Budget = Field(8 / 255, description="The most that a pixel may change, like 8/255.")
 
     @property
-    def max_steps(self) -> int:
-        """The gradient steps that one image may take."""
-        return int(getattr(self, "steps", 1)) if self.eps else 0
+    def threat(self) -> Linf:
+        return Linf(self.eps)
 
-    def craft(
-        self, model: Differentiable, clean: Pixels, seed: int, victim: Victim
-    ) -> Steps[Crafted]:
+    @property
+    def max_steps(self) -> int:
+        return int(dict(self).get("steps", 1)) if self.eps else 0
+
+    def apply(self, sample: Sample[Pixels], context: Context) -> Attacking:
+        ascent = Ascent(sample, context, self.threat)
         if not self.eps:
-            return Crafted(clean, 0)
-        ascent = Ascent(model, clean, self.eps, self.encoder)
-        return (yield from self._attack(model, victim, ascent, self.random(seed, clean)))
+            return sample
+        return (yield from self._attack(context, ascent, self.random(context.seed, sample.image)))
 
     @abstractmethod
     def _attack(
-        self, model: Differentiable, victim: Victim, ascent: Ascent, random: np.random.Generator
-    ) -> Steps[Crafted]: ...
+        self, context: Context, ascent: Ascent, random: np.random.Generator
+    ) -> Attacking: ...
 
 
 class Auto(_Bounded):
@@ -49,17 +53,16 @@ class Auto(_Bounded):
 
     keyword = "auto"
     version = 2
-    knows_metric = True
 
-    steps: StepCount = Field(100, description="The most gradient steps, over all of its stages.")
+    steps: StepCount = Field(100, description="The most gradient steps, over all of its phases.")
 
-    def _attack(
-        self, model: Differentiable, victim: Victim, ascent: Ascent, random: np.random.Generator
-    ) -> Steps[Crafted]:
-        return Search(model, victim, ascent, random).run(self.steps)
+    def _attack(self, context: Context, ascent: Ascent, random: np.random.Generator) -> Attacking:
+        return Search(context, ascent, random).run(self.steps)
 
 
 class _OnCrossEntropy(_Bounded):
+    knows_metric = False
+
     target: str | None = Field(
         None,
         min_length=1,
@@ -67,16 +70,18 @@ class _OnCrossEntropy(_Bounded):
         description="Steer the reply towards this text, not away from the reference.",
     )
 
-    def _attack(
-        self, model: Differentiable, victim: Victim, ascent: Ascent, random: np.random.Generator
-    ) -> Steps[Crafted]:
-        reply = model.answer_tokens(self.target or reference(victim.sample))
-        return self._climb(ascent, CrossEntropy(victim, reply, bool(self.target)), random)
+    def _attack(self, context: Context, ascent: Ascent, random: np.random.Generator) -> Attacking:
+        victim = context.victim
+        reply = context.model.answer_tokens(self.target or reference(victim.sample))
+        made = yield from self._climb(
+            ascent, CrossEntropy(victim, reply, bool(self.target)), random
+        )
+        return replace(made, target=self.target or made.target)
 
     @abstractmethod
     def _climb(
         self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Steps[Crafted]: ...
+    ) -> Attacking: ...
 
 
 class Fgsm(_OnCrossEntropy):
@@ -86,8 +91,8 @@ class Fgsm(_OnCrossEntropy):
 
     def _climb(
         self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Steps[Crafted]:
-        last, _ = yield from ascent.climb(objective, Sign(self.eps), ascent.origin, 1)
+    ) -> Attacking:
+        last, _ = yield from ascent.climb(objective, Steepest(self.eps), ascent.origin, 1)
         return (yield from ascent.finish(objective, last))
 
 
@@ -97,9 +102,8 @@ class _Iterative(_OnCrossEntropy):
         "random", description="Start anywhere within the budget, or at the clean image."
     )
 
-    @property
-    def _start_radius(self) -> float:
-        return self.eps if self.start == "random" else 0.0
+    def _start(self, ascent: Ascent, random: np.random.Generator) -> Any:
+        return self.threat.start(ascent.origin, random) if self.start == "random" else ascent.origin
 
 
 class Pgd(_Iterative):
@@ -113,10 +117,9 @@ class Pgd(_Iterative):
 
     def _climb(
         self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Steps[Crafted]:
-        rule = Sign(self.step or max(REACH * self.eps / self.steps, self.eps / 8))
-        start = ascent.random_point(random, self._start_radius)
-        last, _ = yield from ascent.climb(objective, rule, start, self.steps)
+    ) -> Attacking:
+        rule = Steepest(self.step or max(REACH * self.eps / self.steps, self.eps / 8))
+        last, _ = yield from ascent.climb(objective, rule, self._start(ascent, random), self.steps)
         return (yield from ascent.finish(objective, last))
 
 
@@ -127,9 +130,10 @@ class Apgd(_Iterative):
 
     def _climb(
         self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Steps[Crafted]:
+    ) -> Attacking:
         # The first step just crosses the ball: 2 eps in AutoAttack, eps in RobustVLM.
-        rule = AutoPgd(self.eps + self._start_radius, self.steps)
-        start = ascent.random_point(random, self._start_radius)
-        last, best = yield from ascent.climb(objective, rule, start, self.steps)
+        rule = AutoPgd(self.eps * (2 if self.start == "random" else 1), self.steps)
+        last, best = yield from ascent.climb(
+            objective, rule, self._start(ascent, random), self.steps
+        )
         return (yield from ascent.finish(objective, best, last))

@@ -1,7 +1,6 @@
-"""The one loop of all attacks: projected ascent inside an L∞ ball.
+"""The one loop of all gradient attacks: projected ascent within a threat.
 
-Points are float tensors, 3 × height × width in [0, 1]. The ball's radius is a whole number of
-8-bit levels, so rounding a point never leaves it.
+A point is a flat float tensor with all the values of a sample's images, from 0 to 1.
 """
 
 from __future__ import annotations
@@ -11,14 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-import numpy as np
-
 from eyechart.attacks.passes import Pass
 from eyechart.core.calls import Steps
 from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
-from eyechart.core.models import Differentiable
-from eyechart.core.perturbations import Crafted
+from eyechart.core.perturbations import Context
+from eyechart.core.samples import Sample
+from eyechart.core.threats import Threat
 from eyechart.core.views import Picture
 from eyechart.runtime.tensors import from_tensor, to_tensor
 
@@ -45,8 +43,8 @@ class Probe:
     gradient: Tensor
 
 
-Objective: TypeAlias = Callable[[Picture], Steps[Pass]]
-"""Gives the pass that reads the loss on a picture. The loop raises that loss."""
+Objective: TypeAlias = Callable[[Sample[Picture]], Steps[Pass]]
+"""Gives the pass that reads the loss on a sample. The loop raises that loss."""
 Watch: TypeAlias = Callable[[Probe, "Tensor"], Steps[bool]]
 """Is shown each probe and the point that follows it, and says whether to stop."""
 
@@ -57,28 +55,34 @@ class Rule(Protocol):
 
 
 class Ascent:
-    """One attack on one image. Its memory does not grow with the steps."""
+    """One attack on one sample. Its memory does not grow with the steps."""
 
-    def __init__(
-        self, model: Differentiable, clean: Pixels, eps: float, encoder: str | None = None
-    ) -> None:
-        self.origin = to_tensor(clean).to(model.device)
-        self.eps = eps
+    def __init__(self, sample: Sample[Pixels], context: Context, threat: Threat) -> None:
+        import torch
+
+        flat = [to_tensor(image).flatten() for image in sample.images]
+        self.origin = torch.cat(flat).to(context.model.device)
+        self.threat = threat
         self.steps = 0
-        self.loss_start: float | None = None
-        self._scale = model.loss_scale
-        self._encoder = encoder
-        self._clean = Picture(clean) if encoder else None
+        self._sample, self._context = sample, context
+        self._scale = context.model.loss_scale
+        self._clean = [Picture(image) if context.encoder else None for image in sample.images]
+        context.record.steps = context.record.steps or 0
 
     def project(self, point: Tensor) -> Tensor:
-        return point.clamp(self.origin - self.eps, self.origin + self.eps).clamp_(0, 1)
+        return self.threat.project(self.origin, point)
 
-    def random_point(self, random: np.random.Generator, radius: float) -> Tensor:
-        noise = random.random(tuple(self.origin.shape), dtype=np.float32) * 2 - 1
-        return self.project(self.origin + radius * self.origin.new_tensor(noise))
-
-    def picture(self, point: Tensor, leaf: Tensor | None = None) -> Picture:
-        return Picture(from_tensor(point), leaf, self._encoder, self._clean)
+    def shown(self, point: Tensor, traced: bool = False) -> Sample[Picture]:
+        """The sample with this point's 8-bit images. If `traced`, gradients reach the point."""
+        if not traced:
+            point = self.threat.on_levels(self.origin, point)
+        images = self._sample.images
+        parts = zip(point.split([image.size for image in images]), images, strict=True)
+        tensors = (part.view(3, *image.shape[:2]) for part, image in parts)
+        return self._sample.with_images(
+            Picture(from_tensor(tensor), tensor if traced else None, self._context.encoder, clean)
+            for tensor, clean in zip(tensors, self._clean, strict=True)
+        )
 
     def climb(
         self,
@@ -99,28 +103,28 @@ class Ascent:
                 break
         return point, best.point if best else point
 
-    def finish(self, objective: Objective, *points: Tensor) -> Steps[Crafted]:
-        """Of these points, the one with the highest loss once it is an 8-bit image."""
+    def finish(self, objective: Objective, *points: Tensor) -> Steps[Sample[Pixels]]:
+        """Of these points, the one with the highest loss once it is 8-bit images."""
         results = []
-        for picture in map(self.picture, points):
-            loss = float((yield (yield from objective(picture))))
-            results.append((loss, picture.pixels))
-        loss, pixels = max(results, key=lambda result: result[0])
-        return Crafted(pixels, self.steps, self.loss_start, loss)
+        for shown in map(self.shown, points):
+            results.append((float((yield (yield from objective(shown)))), shown))
+        self._context.record.loss_end, shown = max(results, key=lambda result: result[0])
+        return shown.with_images(picture.pixels for picture in shown.images)
 
     def _probe(self, objective: Objective, point: Tensor) -> Steps[Probe]:
-        leaf = point.detach().requires_grad_()
-        call = yield from objective(self.picture(point, leaf))
+        leaf, record = point.detach().requires_grad_(), self._context.record
+        call = yield from objective(self.shown(leaf, traced=True))
         for _ in range(_RESCALINGS):
             loss, gradient = yield replace(call, leaf=leaf, scale=self._scale)
             if gradient is None:
                 raise SampleError(_CUT_OFF)
             if not math.isfinite(loss):
                 raise SampleError(_NOT_FINITE.format("loss"))
-            largest = gradient.abs().max().item()
+            largest = gradient.norm(math.inf).item()
             if 0 < largest < math.inf:
                 self.steps += 1
-                self.loss_start = loss if self.loss_start is None else self.loss_start
+                record.steps = (record.steps or 0) + 1
+                record.loss_start = loss if record.loss_start is None else record.loss_start
                 return Probe(point, loss, gradient)
             self._scale *= _RESCALE_BY if largest == 0 else 1 / _RESCALE_BY
         raise SampleError(_ZERO if largest == 0 else _NOT_FINITE.format("gradient"))

@@ -9,11 +9,12 @@ from pydantic import Field
 from eyechart.attacks.answer import StepCount
 from eyechart.attacks.ascent import Ascent, Rule
 from eyechart.attacks.objectives import EmbeddingDistance
-from eyechart.attacks.rules import REACH, PenalisedAdam, Sign
+from eyechart.attacks.rules import REACH, PenalisedAdam, Steepest
 from eyechart.core.calls import Steps
 from eyechart.core.images import Pixels
-from eyechart.core.models import Differentiable
-from eyechart.core.perturbations import Crafted, EncoderAttack, Severity
+from eyechart.core.perturbations import Attack, Context, Severity
+from eyechart.core.samples import Sample
+from eyechart.core.threats import Linf
 
 # Paper A's Tables 4 to 7, by severity. Budgets and step sizes are in 8-bit levels.
 _BUDGETS = (1, 2, 4, 6, 8)
@@ -26,7 +27,10 @@ _CW_UNIT = 4 / 255
 """The root-mean-square change at which C&W's penalty is 1."""
 
 
-class _OnEmbedding(EncoderAttack):
+class _OnEmbedding(Attack):
+    scope = "image"
+    needs = ("embeddings",)
+    knows_metric = False
     main = "severity"
     start_levels: ClassVar[int | None] = 1
     """The random start's radius; None for the whole budget. The clean image has no gradient."""
@@ -34,24 +38,23 @@ class _OnEmbedding(EncoderAttack):
     severity: Severity = Field(description="Paper A's level, 1 to 5.")
 
     @property
-    def budget_levels(self) -> int | None:
-        return _BUDGETS[self.severity - 1]
+    def threat(self) -> Linf | None:
+        return Linf(_BUDGETS[self.severity - 1] / 255)
 
     @property
     def max_steps(self) -> int:
-        """The gradient steps that one image takes."""
         return 1
 
     @abstractmethod
     def _rule(self, eps: float) -> Rule: ...
 
-    def craft(self, model: Differentiable, clean: Pixels, seed: int) -> Steps[Crafted]:
-        eps = (self.budget_levels or 255) / 255
-        ascent = Ascent(model, clean, eps, self.encoder)
-        objective = yield from EmbeddingDistance.of(ascent.picture(ascent.origin))
-        radius = self.start_levels / 255 if self.start_levels else eps
-        start = ascent.random_point(self.random(seed, clean), radius)
-        last, _ = yield from ascent.climb(objective, self._rule(eps), start, self.max_steps)
+    def apply(self, sample: Sample[Pixels], context: Context) -> Steps[Sample[Pixels]]:
+        threat = self.threat or Linf(1.0)
+        ascent = Ascent(sample, context, threat)
+        objective = yield from EmbeddingDistance.of(ascent.shown(ascent.origin))
+        near = Linf(self.start_levels / 255) if self.start_levels else threat
+        start = near.start(ascent.origin, self.random(context.seed, sample.image))
+        last, _ = yield from ascent.climb(objective, self._rule(threat.eps), start, self.max_steps)
         return (yield from ascent.finish(objective, last))
 
 
@@ -61,10 +64,10 @@ class EncoderFgsm(_OnEmbedding):
     keyword = "encoder_fgsm"
 
     def _rule(self, eps: float) -> Rule:
-        return Sign(2 * eps)  # From any start, this lands on clean + eps × sign.
+        return Steepest(2 * eps)  # From any start, this lands on clean + eps × sign.
 
 
-class _Iterative(_OnEmbedding):
+class _Stepping(_OnEmbedding):
     steps: StepCount | None = Field(None, description="Gradient steps. By default 100 × severity.")
 
     @property
@@ -72,13 +75,13 @@ class _Iterative(_OnEmbedding):
         return self.steps or _STEPS[self.severity - 1]
 
 
-class EncoderBim(_Iterative):
+class EncoderBim(_Stepping):
     """Small signed steps away from the clean embedding, from beside the clean image."""
 
     keyword = "encoder_bim"
 
     def _rule(self, eps: float) -> Rule:
-        return Sign(max(_STEP_SIZES[self.severity - 1] / 255, REACH * eps / self.max_steps))
+        return Steepest(max(_STEP_SIZES[self.severity - 1] / 255, REACH * eps / self.max_steps))
 
 
 class EncoderPgd(EncoderBim):
@@ -88,13 +91,13 @@ class EncoderPgd(EncoderBim):
     start_levels = None
 
 
-class EncoderCw(_Iterative):
+class EncoderCw(_Stepping):
     """Carlini and Wagner's trade of embedding distance against L2 change. It has no budget."""
 
     keyword = "encoder_cw"
 
     @property
-    def budget_levels(self) -> None:
+    def threat(self) -> None:
         return None
 
     def _rule(self, eps: float) -> Rule:

@@ -1,6 +1,7 @@
 """Attack images that another tool made."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
@@ -9,21 +10,33 @@ from PIL import Image
 from pydantic import Field
 
 from eyechart.core.errors import InputError
-from eyechart.core.perturbations import Budget, Supplied
+from eyechart.core.images import ImageFile, Pixels
+from eyechart.core.perturbations import Context, Perturbation
 from eyechart.core.samples import Sample
+from eyechart.core.threats import Budget, Linf
 
 
-class Folder(Supplied):
+class SuppliedImages(Perturbation):
     """Images that another tool made, each named after a sample's id or its image file."""
 
     keyword = "folder"
+    kind = "attack"
+    scope = "image"
     main = "path"
 
     path: str = Field(min_length=1, description="The folder, searched with its subfolders.")
     eps: Budget | None = Field(None, description="The budget that the audit holds them to.")
 
-    def find(self, sample: Sample) -> str:
-        return self._index.find(sample)
+    @property
+    def threat(self) -> Linf | None:
+        return None if self.eps is None else Linf(self.eps)
+
+    def supplied(self, sample: Sample) -> ImageFile:
+        return ImageFile(self._index.find(sample))
+
+    def apply(self, sample: Sample[Pixels], context: Context) -> Sample[Pixels]:
+        assert context.supplied is not None
+        return replace(sample, image=context.supplied)
 
     @cached_property
     def _index(self) -> "_Index":

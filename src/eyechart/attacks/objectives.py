@@ -11,20 +11,20 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from eyechart.attacks.passes import Embedding, Logits, Pass
 from eyechart.core.calls import Steps
 from eyechart.core.models import Tokens
-from eyechart.core.perturbations import Victim
 from eyechart.core.samples import Sample
-from eyechart.core.views import Picture, View
+from eyechart.core.victims import Victim
+from eyechart.core.views import Picture
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-def reference(sample: Sample) -> str:
+def reference(sample: Sample[Any]) -> str:
     """The first caption, the right option's letter, or the most frequent answer."""
     answer = sample.answers[0] if sample.is_caption else Counter(sample.answers).most_common()[0][0]
     return ascii_uppercase[sample.options.index(answer)] if answer in sample.options else answer
@@ -48,8 +48,8 @@ class ReplyObjective(ABC):
     victim: Victim
     reply: Tokens
 
-    def __call__(self, picture: Picture) -> Steps[Pass]:
-        request = yield from self.victim.final_request(picture)
+    def __call__(self, sample: Sample[Picture]) -> Steps[Pass]:
+        request = yield from self.victim.final_request(sample)
         return Logits(read=self.loss, request=request, reply=self.reply)
 
     @abstractmethod
@@ -79,13 +79,12 @@ class EmbeddingDistance:
     anchor: Tensor
 
     @classmethod
-    def of(cls, clean: Picture) -> Steps[EmbeddingDistance]:
-        # A copy, since the output may be a view that keeps its whole batch alive.
-        return cls((yield Embedding(read=lambda output: output.clone(), image=View(clean))))
+    def of(cls, clean: Sample[Picture]) -> Steps[EmbeddingDistance]:
+        return cls((yield Embedding(read=lambda output: output, images=clean.images)))
 
-    def __call__(self, picture: Picture) -> Steps[Pass]:
+    def __call__(self, sample: Sample[Picture]) -> Steps[Pass]:
         yield from ()
-        return Embedding(read=self.loss, image=View(picture))
+        return Embedding(read=self.loss, images=sample.images)
 
     def loss(self, embedding: Tensor) -> Tensor:
         return _with_log_gradient((embedding - self.anchor).square().mean().clamp(min=1e-30).log())

@@ -5,11 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from eyechart.core.calls import Call, Host, Request
 from eyechart.core.models import Differentiable, Tokens
-from eyechart.core.views import View
+from eyechart.core.views import Picture, View
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,7 +34,7 @@ class Pass(Call):
 
     @classmethod
     def batch_size(cls, host: Host) -> int:
-        return cast(Differentiable, host.model).gradient_batch_size
+        return int(host.model.gradient_batch_size)
 
     @classmethod
     @abstractmethod
@@ -46,7 +46,7 @@ class Pass(Call):
 
         leaves = [call.leaf for call in calls if call.leaf is not None]
         with torch.set_grad_enabled(bool(leaves)):
-            outputs = cls.outputs(calls, cast(Differentiable, host.model))
+            outputs = cls.outputs(calls, host.model)
             values = [call.read(output) for call, output in zip(calls, outputs, strict=True)]
             if not leaves:
                 return values
@@ -76,10 +76,13 @@ class Logits(Pass):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Embedding(Pass):
-    """The output is the vision encoder's."""
+    """The output is the vision encoder's for all the images, flat."""
 
-    image: View
+    images: Sequence[Picture]
 
     @classmethod
     def outputs(cls, calls: Sequence[Self], model: Differentiable) -> list[Tensor]:
-        return model.embed([call.image for call in calls])
+        import torch
+
+        outputs = iter(model.embed([View(image) for call in calls for image in call.images]))
+        return [torch.cat([next(outputs).flatten() for _ in call.images]) for call in calls]

@@ -16,13 +16,13 @@ REACH = 2.5
 
 
 @dataclass
-class Sign:
-    """FGSM, BIM and PGD."""
+class Steepest:
+    """FGSM, BIM and PGD: under L∞, the gradient's sign."""
 
     size: float
 
     def __call__(self, probe: Probe, best: Probe, ascent: Ascent) -> Tensor:
-        return probe.point + self.size * probe.gradient.sign()
+        return ascent.threat.steepest(probe.gradient).mul_(self.size).add_(probe.point)
 
 
 class AutoPgd:
@@ -45,7 +45,7 @@ class AutoPgd:
             probe = best
         point, previous = probe.point, self._previous
         self._previous = point
-        ahead = ascent.project(point + self.size * probe.gradient.sign())
+        ahead = ascent.project(point + self.size * ascent.threat.steepest(probe.gradient))
         if previous is None:
             return ahead
         return point + (ahead - point) * 0.75 + (point - previous) * 0.25
@@ -101,7 +101,7 @@ class Annealed:
     def __call__(self, probe: Probe, best: Probe, ascent: Ascent) -> Tensor:
         swell = min(5 * (self._taken + 1) / self.steps, 1)
         shrink = (1 + math.cos(math.pi * self._taken / self.steps)) / 2
-        size = max(swell * ascent.eps * min(2 * REACH / self.steps, 1), 1 / 255) * shrink
+        size = max(swell * ascent.threat.eps * min(2 * REACH / self.steps, 1), 1 / 255) * shrink
         self._taken += 1
         self._heading = heading = 0.5 * self._heading + probe.gradient / probe.gradient.abs().mean()
         exact = ascent.project(probe.point + self._remainder + size * heading.sign())

@@ -8,6 +8,10 @@ from typer import Argument, Option
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="One or more run folders.")]
 Seed = Annotated[int | None, Option(metavar="N", help="For the samples and all noise. Default 0.")]
+Severity = Annotated[
+    str | None,
+    Option(metavar="picture|pixels", help="Grow with the picture (default), or as ImageNet-C."),
+]
 Device = Annotated[
     str | None, Option(metavar="D", help="Such as cpu or cuda:1. Default: a GPU if there is one.")
 ]

@@ -17,6 +17,7 @@ from eyechart.cli.options import (
     Run,
     Runs,
     Seed,
+    Severity,
     load_plugins,
 )
 
@@ -51,6 +52,7 @@ def run(
     metric: Annotated[str | None, Option(metavar="SPEC", help="Default: the data's own.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Samples drawn per data set.")] = None,
     seed: Seed = None,
+    severity: Severity = None,
     attention: Annotated[bool, Option("--attention", help="Record attention entropy.")] = False,
     save_images: Annotated[bool, Option("--save-images", help="Keep every image as PNG.")] = False,
     device: Device = None,
@@ -74,6 +76,7 @@ def run(
         "metric": metric,
         "limit": limit,
         "seed": seed,
+        "severity": severity,
         "attention": attention or None,
         "save_images": save_images or None,
         "device": device,
@@ -126,6 +129,7 @@ def perturb(
         str | None, Option(metavar="TEXT", help="The right answer. Default: the model's own.")
     ] = None,
     seed: Seed = None,
+    severity: Severity = None,
     device: Device = None,
     precision: Precision = None,
     plugin: Plugins = None,
@@ -134,7 +138,14 @@ def perturb(
     load_plugins(plugin)
     asking = {"model": model, "question": question, "answer": answer}
     rows = eyechart.perturb(
-        image, perturb, out, seed=seed, device=device, precision=precision, **asking
+        image,
+        perturb,
+        out,
+        seed=seed,
+        severity=severity,
+        device=device,
+        precision=precision,
+        **asking,
     )
     for row in rows:
         fields = [row["perturbation"], row.get("image", "")]

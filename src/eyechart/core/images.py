@@ -136,13 +136,6 @@ def _encoded(pixels: Pixels, suffix: str, *settings: int) -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
 
 
-def largest_change(before: Pixels, after: Pixels) -> int:
-    """The L∞ distance, in 8-bit levels."""
-    import cv2
-
-    return int(cv2.norm(before, after, cv2.NORM_INF))
-
-
 def pixel_digest(pixels: Pixels) -> str:
     return digest(str(pixels.shape).encode(), np.ascontiguousarray(pixels).data)
 
@@ -166,6 +159,9 @@ class ImageSource(Protocol):
 @dataclass(frozen=True, slots=True)
 class ImageFile:
     name: str
+
+    def exists(self) -> bool:
+        return Path(self.name).is_file()
 
     def read(self) -> bytes:
         try:

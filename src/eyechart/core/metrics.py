@@ -1,17 +1,28 @@
 """What a metric is. Scores are on the ×100 scale everywhere."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from eyechart.core.calls import Reply, Request
 from eyechart.core.component import Component
 from eyechart.core.models import NestedModel
+from eyechart.core.records import Measure
 from eyechart.core.samples import Sample
 
 References: TypeAlias = Sequence[Sequence[str]]
 """The references of each sample of a corpus."""
+
+
+class Grade(NamedTuple):
+    """What a metric makes of one reply."""
+
+    score: float
+    read: str | None = None
+    """The answer that it took from the reply."""
+    outcome: str | None = None
+    measures: Mapping[str, Measure] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,11 @@ class Metric(Component):
     """The highest possible score."""
     needs_corpus: ClassVar[bool] = False
     """Whether a score depends on other samples' references."""
+
+    @property
+    def needs_split(self) -> bool:
+        """Whether those must be the whole split's."""
+        return self.needs_corpus
 
     def check(self, samples: Sequence[Sample]) -> None:
         """Raise InputError if these samples cannot be scored."""

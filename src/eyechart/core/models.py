@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Precision: TypeAlias = Literal["fp32", "bf16", "fp16"]
-Capability: TypeAlias = Literal["images", "gradients", "embeddings", "attention", "canvas"]
+Capability: TypeAlias = Literal[
+    "images", "answers", "gradients", "embeddings", "attention", "canvas"
+]
 Tokens: TypeAlias = tuple[int, ...]
 
 
@@ -54,6 +56,9 @@ class ModelInfo:
     """Design axes: encoder, resolution, language_model, size."""
     max_pixels: int | None = None
     """Larger clean images are shrunk to this before they are perturbed."""
+
+    def offers(self, capability: Capability) -> bool:
+        return capability == "answers" or capability in self.capabilities
 
 
 class Model(Protocol):

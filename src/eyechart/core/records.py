@@ -5,12 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from eyechart.core.perturbations import Kind
+from eyechart.core.calls import Finish
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Kind: TypeAlias = Literal["clean", "control", "corruption", "attack"]
+Direction: TypeAlias = Literal["higher", "lower"] | None
+SeverityScale: TypeAlias = Literal["picture", "pixels"]
+"""Whether a severity's lengths grow with the picture, or are ImageNet-C's pixels at any size."""
+
+
+class Measure(NamedTuple):
+    value: float
+    better: Direction = None
+    """Which way is better for the model, if either."""
 
 
 @dataclass(slots=True)
@@ -21,6 +32,14 @@ class Record:
     error: str | None = None
     prompt: str | None = None
     answer: str | None = None
+    """The whole reply."""
+    finish: Finish | None = None
+    width: int | None = None
+    height: int | None = None
+    """Of the first image, as the model got it."""
+    changes: dict[str, Any] | None = None
+    """What the perturbation changed in the sample besides its images."""
+    measures: dict[str, Measure] | None = None
     boxes: list[list[float]] | None = None
     """The regions that the strategy found, in pixels; the locator's is first."""
     iou: float | None = None
@@ -28,8 +47,14 @@ class Record:
     box_unread: bool | None = None
     image: str | None = None
     """For an attack, the PNG, relative to the run folder."""
+    more_images: list[str] | None = None
     linf: int | None = None
-    """For attacks and bounded noise: the largest change in the image, in 8-bit levels."""
+    """For attacks and bounded noise: the largest change in any view, in 8-bit levels."""
+    l2: float | None = None
+    distance: float | None = None
+    """The change as its threat measures it."""
+    queries: int | None = None
+    """The replies that an attack asked for."""
     steps: int | None = None
     loss_start: float | None = None
     loss_end: float | None = None
@@ -47,6 +72,10 @@ class Record:
     """For the examples, per image: `grid` (rows × columns), and its `extent` in the sample's
     image as fractions x1, y1, x2, y2."""
 
+    @property
+    def images(self) -> list[str]:
+        return [self.image, *(self.more_images or ())] if self.image else []
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -59,11 +88,16 @@ class Condition:
     series: str
     """The spec without severity or budget: conditions of one series form a curve."""
     level: float | None
-    """The severity, or else the budget in 8-bit levels."""
-    budget: int | None
-    """The most that a pixel may change, in 8-bit levels."""
+    unit: str
+    """Of the level: `severity`, `/255`, or a physical one."""
+    norm: str | None
+    budget: float | None
+    """What its threat allows, as `Record.distance` measures it."""
     baseline: str
     """The clean condition that it is paired with: `clean` or `clean:canvas=model`."""
+    attack: str
+    """The spec without `against=`."""
+    canvas: str = "image"
     on: str = "input"
     against: str | None = None
     """For an answer attack, `adaptive` or `direct`."""
@@ -71,8 +105,8 @@ class Condition:
     """The model that a transferred image was made on."""
     encoder: str | None = None
     """Set if one encoder's input alone was perturbed; no single image gives that input."""
-    noise_control: str | None = None
-    """For a bounded attack: the `uniform_noise` condition with its budget and canvas."""
+    control: str | None = None
+    """The condition that runs beside it, such as noise of an attack's size."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +118,13 @@ class RunData:
     """A row per sample and cell, in study order: `model`, `data`, `sample`, `perturbation`,
     `strategy`, `attacked` (the strategy that an answer attack was made against, else null),
     `tuned_to` (the metric that the attack knew, else null), `metric`, `score` (null unless the
-    status is `ok`), `image_key` (equal for questions on one image), and the fields of Record.
+    status is `ok`), `read`, `outcome`, `is_control` (of the strategy), `image_key` (equal for
+    questions on one image), the fields of Record, and a column for each named measure.
     An answer whose scoring failed or is still to come has the status `error`."""
     samples: pd.DataFrame
     """A row per sample, in drawn order: `data`, `sample`, `image_key`, `width`, `height`,
-    `question`, `answers`, `options`, `true_boxes` (lists), `columns` (a dict of strings),
+    `question`, `system`, `answers`, `fields`, `options`,
+    `true_boxes` (lists), `columns` (a dict of strings),
     `constant_answer` and `constant_score` (the best constant answer and what it scores here)."""
     conditions: Mapping[str, Condition]
     """By spec, in study order."""
@@ -103,3 +139,10 @@ class RunData:
     """By data set, a key for the metric with its code and weights."""
     pending: int = 0
     """How many records are still to do, if the run is going or was stopped."""
+    first_pending: str = ""
+    """One of them, in words."""
+    severity: SeverityScale = "picture"
+    judged: frozenset[str] = frozenset()
+    """The data sets that a model scores."""
+    measures: Mapping[str, Direction] = field(default_factory=dict)
+    """The columns of `records` that are named measures, and which way is better."""

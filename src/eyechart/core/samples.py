@@ -1,9 +1,10 @@
 """Samples and data sets."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 from typing_extensions import TypeVar
 
@@ -17,6 +18,7 @@ CAPTION_REQUEST = "Provide a one-sentence caption for the provided image."
 ImageT = TypeVar("ImageT", default=ImageSource, covariant=True)
 """Undecoded in a data set, and `Pixels` by the time a perturbation sees it."""
 T = TypeVar("T")
+_CHANGEABLE = ("question", "instruction", "system", "answers", "options", "boxes", "target")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,38 @@ class Sample(Generic[ImageT]):
         changed: Any = self
         first, *more = images
         return replace(changed, image=first, more_images=tuple(more))  # type: ignore[no-any-return]
+
+    def changes_from(self, before: "Sample[Any]") -> dict[str, Any] | None:
+        """What a perturbation changed besides the images, as JSON values."""
+        changed = (name for name in _CHANGEABLE if getattr(self, name) != getattr(before, name))
+        return json.loads(json.dumps({n: getattr(self, n) for n in changed}, default=float)) or None
+
+    def with_changes(self, changes: Mapping[str, Any] | None) -> Self:
+        if not changes:
+            return self
+        values: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in changes.items()}
+        values["boxes"] = tuple(Box(*box) for box in values.get("boxes", self.boxes))
+        values["fields"] = {n: tuple(v) for n, v in values.get("fields", self.fields).items()}
+        return replace(self, **values)
+
+
+@dataclass(frozen=True, slots=True)
+class DrawnSample:
+    """A sample of a study, with the keys that name its results."""
+
+    sample: Sample
+    position: int
+    """Its place in the split."""
+    image_keys: tuple[str, ...]
+    sizes: tuple[tuple[int, int], ...]
+    prompt_key: str
+    """Covers the images and the prompt: all that a plain answer depends on."""
+    key: str
+    """Covers the references and the boxes too."""
+
+    @property
+    def image_key(self) -> str:
+        return "".join(self.image_keys)
 
 
 @dataclass(frozen=True)

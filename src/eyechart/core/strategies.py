@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -34,11 +34,15 @@ class Query:
     true_boxes: tuple[Box, ...] = ()
     resized_size: Callable[[int, int], tuple[int, int]] | None = None
     """The size at which the model sees an image, if it has the `canvas` capability."""
+    more_images: tuple[View, ...] = ()
+    marks_images: bool = False
+    system: str = ""
+    options: tuple[str, ...] = ()
 
     preamble: str = ""
     """Goes before the question."""
     history: tuple[Turn, ...] = ()
-    """Earlier turns. If there are any, they hold the image, and the last turn only the crops."""
+    """Earlier turns. If they hold an image, the last turn has only the crops."""
     crops: tuple[View, ...] = ()
     boxes: tuple[Box, ...] = ()
     """The regions found, the locator's first."""
@@ -48,15 +52,27 @@ class Query:
     def prompt(self) -> str:
         return self.preamble + self.question + self.instruction
 
+    @property
+    def images(self) -> tuple[View, ...]:
+        return self.image, *self.more_images
+
+    def asking(self, *turns: Turn) -> tuple[Turn, ...]:
+        """A conversation, after the system message."""
+        return (Turn("system", self.system), *turns) if self.system else turns
+
     def request(self) -> Request:
         """The request whose reply is the answer."""
-        images = self.crops if self.history else (self.image, *self.crops)
-        turns = (*self.history, Turn("user", self.prompt, images))
-        return Request(turns, self.max_new_tokens, final=True)
+        last = Turn("user", self.prompt, (*self.images, *self.crops), self.marks_images)
+        if any(turn.images for turn in self.history):
+            last = Turn("user", self.prompt, self.crops)
+        return Request(self.asking(*self.history, last), self.max_new_tokens, final=True)
 
-    def filtered(self, apply: Callable[[Pixels], Pixels]) -> Query:
-        """The same query on a filtered image."""
-        return replace(self, image=self.image.filter(apply))
+    def filtered(
+        self, apply: Callable[[Pixels], Pixels], smooth: Callable[[Any], Any] | None = None
+    ) -> Query:
+        """The same query with every image filtered. `smooth` does the same to a tensor."""
+        first, *more = (view.filter(apply, smooth) for view in self.images)
+        return replace(self, image=first, more_images=tuple(more))
 
     def random(self, *purpose: object) -> np.random.Generator:
         return random_for([self.seed_key, *purpose])
@@ -69,6 +85,11 @@ Outcome: TypeAlias = Query | str
 class Strategy(Component):
     crops: ClassVar[bool] = False
     """Whether it cuts regions out. It then needs the full image, and ends its chain."""
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it is there to be compared with, and is nothing that one could deploy."""
+        return False
 
     def check(self, model: ModelInfo, samples: Sequence[Sample]) -> None:
         """Raise InputError if it cannot run on this model or data."""

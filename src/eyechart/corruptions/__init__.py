@@ -3,7 +3,7 @@
 from eyechart.corruptions.base import Corruption
 from eyechart.corruptions.blur import DefocusBlur, GaussianBlur, MotionBlur, ZoomBlur
 from eyechart.corruptions.colour import Brightness, Contrast, Saturate
-from eyechart.corruptions.controls import Blank, UniformNoise
+from eyechart.corruptions.controls import Blank, L2Noise, UniformNoise
 from eyechart.corruptions.digital import JpegCompression, Pixelate
 from eyechart.corruptions.elastic import ElasticTransform
 from eyechart.corruptions.fog import Fog
@@ -44,7 +44,7 @@ _PAPER_A = (
     Contrast,
 )
 
-BUILTIN = (*_IMAGENET_C, Blank, UniformNoise)
+BUILTIN = (*_IMAGENET_C, Blank, L2Noise, UniformNoise)
 GROUPS: dict[str, tuple[str, ...]] = {
     "common8": tuple(one.keyword for one in _PAPER_A),
     "imagenet_c": tuple(one.keyword for one in _IMAGENET_C),

@@ -1,6 +1,5 @@
 """What all corruptions share."""
 
-import math
 from abc import abstractmethod
 from typing import TypeVar
 
@@ -8,19 +7,21 @@ from numpy.random import Generator
 from pydantic import Field
 
 from eyechart.core.images import Pixels
-from eyechart.core.perturbations import Severity, Transform
+from eyechart.core.perturbations import Context, Perturbation, Severity
+from eyechart.core.samples import Sample
 
 T = TypeVar("T")
 
 
-class Corruption(Transform):
+class Corruption(Perturbation):
+    scope = "image"
     main = "severity"
 
     severity: Severity = Field(description="From 1 to 5, as in ImageNet-C.")
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        scale = max(1, math.sqrt(pixels.shape[0] * pixels.shape[1]) / 640)
-        return self.corrupt(pixels, seed, scale)
+    def apply(self, sample: Sample[Pixels], context: Context) -> Sample[Pixels]:
+        made = (self.corrupt(one, context.seed, context.scale(one)) for one in sample.images)
+        return sample.with_images(made)
 
     @abstractmethod
     def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:

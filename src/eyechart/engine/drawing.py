@@ -2,18 +2,21 @@
 
 import hashlib
 import heapq
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar, cast
 
 from eyechart.core.errors import InputError
-from eyechart.core.images import ImageSource, image_size
+from eyechart.core.images import ImageFile, ImageSource, image_size
 from eyechart.core.keys import digest, key_of
-from eyechart.core.metrics import Metric, References
-from eyechart.core.samples import DataSource, Sample
-from eyechart.store.entries import SampleEntry
+from eyechart.core.metrics import Metric, References, RuleMetric, Scorer
+from eyechart.core.perturbations import Perturbation
+from eyechart.core.samples import DataSource, DrawnSample, Sample
 from eyechart.study.builder import Builder
+from eyechart.study.study import Study
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,58 +25,114 @@ _PROBLEMS_SHOWN = 20
 _READERS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Item(SampleEntry):
-    prompt_key: str
-    """Covers the image and the prompt: all that a plain answer depends on."""
-
-
 @dataclass(frozen=True)
-class Drawn:
+class DrawnData:
     name: str
     metric: Metric
-    items: list[Item]
+    drawn: list[DrawnSample]
     """In drawn order, so a smaller limit gives a prefix."""
     split: Sequence[Sample]
-    positions: Mapping[str, int]
-    """The place of each id in the split."""
-    corpus: References | None
-    """The whole split's references, if a metric may need them."""
+    supplied: dict[int, dict[str, tuple[tuple[ImageFile, ...], str]]] = field(default_factory=dict)
+    """The files that perturbations read, with their keys: by perturbation, then by sample."""
 
     @property
     def samples(self) -> list[Sample]:
-        return [item.sample for item in self.items]
+        return [one.sample for one in self.drawn]
+
+    @cached_property
+    def by_image(self) -> list[list[DrawnSample]]:
+        groups: dict[str, list[DrawnSample]] = {}
+        for one in self.drawn:
+            groups.setdefault(one.image_key, []).append(one)
+        return list(groups.values())
+
+    @cached_property
+    def corpus(self) -> References | None:
+        """The whole split's references, if a metric may need them."""
+        is_needed = self.metric.needs_corpus or self.drawn[0].sample.is_caption
+        return [sample.answers for sample in self.split] if is_needed else None
+
+    @cached_property
+    def rule(self) -> RuleMetric:
+        """The metric as an attack knows it. A judge is too dear for that, so a rule stands in."""
+        is_rule = isinstance(self.metric, RuleMetric)
+        return cast(RuleMetric, self.metric if is_rule else Builder().metric("contains"))
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        in_order = sorted(self.drawn, key=lambda one: one.position)
+        references = [one.sample.answers for one in in_order]
+        return self.rule.scorer(self.corpus or references, references)
 
     def current_keys(self, ids: Iterable[str]) -> dict[str, str]:
         """The keys that samples of an earlier, larger draw have now, if they are still there."""
-        keys = {item.sample.id: item.key for item in self.items}
-        others = [self.positions[id] for id in ids if id in self.positions and id not in keys]
-        return keys | {item.sample.id: item.key for item in _items(self.split, others)}
+        keys = {one.sample.id: one.key for one in self.drawn}
+        wanted = set(ids) - keys.keys()
+        others = [
+            at for at, sample in enumerate(self.split if wanted else ()) if sample.id in wanted
+        ]
+        return keys | {one.sample.id: one.key for one in with_keys(self.split, others)}
 
 
-def draw(source: DataSource, metric: Metric | None, limit: int | None, seed: int) -> Drawn:
+def draw(source: DataSource, study: Study) -> DrawnData:
     loaded = source.load()
-    name = source.name or loaded.name
+    name, seed = source.name or loaded.name, study.settings.seed
     if not loaded.samples:
         raise InputError(f"The data set {name} has no samples.")
-    metric = metric or Builder().metric(source.metric or loaded.metric)
+    metric = study.metric or Builder().metric(source.metric or loaded.metric)
     ids = [sample.id for sample in loaded.samples]
 
     def rank(position: int) -> bytes:
         return hashlib.sha256(f"{seed}:{ids[position]}".encode()).digest()
 
-    positions = heapq.nsmallest(limit or len(ids), range(len(ids)), key=rank)
-    items = _items(loaded.samples, positions)
-    metric.check([item.sample for item in items])
-    keeps_corpus = metric.needs_corpus or items[0].sample.is_caption
-    corpus = [sample.answers for sample in loaded.samples] if keeps_corpus else None
-    return Drawn(name, metric, items, loaded.samples, {id: at for at, id in enumerate(ids)}, corpus)
+    positions = heapq.nsmallest(study.settings.limit or len(ids), range(len(ids)), key=rank)
+    data = DrawnData(name, metric, with_keys(loaded.samples, positions), loaded.samples)
+    metric.check(data.samples)
+    if metric.needs_corpus:
+        _ = data.scorer  # Refuses a corpus that gives no weights.
+    for perturbation in study.perturbations:
+        find_supplied(perturbation, data)
+    return data
 
 
-def _items(split: Sequence[Sample], positions: Sequence[int]) -> list[Item]:
+def find_supplied(perturbation: Perturbation, data: DrawnData) -> None:
+    with suppress(InputError):  # All the samples' problems are told at once, below.
+        if perturbation.supplied(data.drawn[0].sample) is None:
+            return
+    files = cast(list[ImageFile], checked_all(perturbation.supplied, data.samples))
+    images, found = inspect_images(files), data.supplied.setdefault(id(perturbation), {})
+    for one, file in zip(data.drawn, files, strict=True):
+        (key, size), clean = images[file], one.sizes[0]
+        if size != clean and perturbation.canvas == "image":
+            raise InputError(
+                f"{file.name} is {size[0]}×{size[1]}, but its clean image is "
+                f"{clean[0]}×{clean[1]}. If it was made at the model's input size, "
+                "add canvas=model, so that it is compared with a clean image of that size."
+            )
+        found[one.sample.id] = (file,), key
+
+
+def with_keys(split: Sequence[Sample], positions: Sequence[int]) -> list[DrawnSample]:
     samples = [split[position] for position in positions]
-    images = inspect_images(sample.image for sample in samples)
-    return [_item(s, at, *images[s.image]) for s, at in zip(samples, positions, strict=True)]
+    images = inspect_images(image for sample in samples for image in sample.images)
+    return [
+        keyed(sample, position, *zip(*map(images.__getitem__, sample.images), strict=True))
+        for sample, position in zip(samples, positions, strict=True)
+    ]
+
+
+def keyed(
+    sample: Sample, position: int, keys: tuple[str, ...], sizes: tuple[tuple[int, int], ...]
+) -> DrawnSample:
+    if sample.boxes:
+        clipped = (box.clipped(*sizes[0]) for box in sample.boxes)
+        sample = replace(sample, boxes=tuple(box for box in clipped if box.area))
+    # What a sample lacks is left out, so that widening the sample changed no key.
+    prompt = [sample.question, sample.instruction, sample.max_new_tokens]
+    prompt_key = key_of("".join(keys), *prompt, *filter(None, [sample.system, sample.marks_images]))
+    labels = [sample.answers, sample.options, sample.boxes, sample.is_caption]
+    key = key_of(prompt_key, *labels, *filter(None, [dict(sample.fields), sample.target]))
+    return DrawnSample(sample, position, keys, sizes, prompt_key, key)
 
 
 def inspect_images(
@@ -110,12 +169,3 @@ def checked_all(check: Callable[[T], R], things: Sequence[T]) -> list[R]:
             "\n".join(problems[:_PROBLEMS_SHOWN] + [f"…and {more} more."] * (more > 0))
         )
     return [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
-
-
-def _item(sample: Sample, position: int, image_key: str, size: tuple[int, int]) -> Item:
-    if sample.boxes:
-        clipped = (box.clipped(*size) for box in sample.boxes)
-        sample = replace(sample, boxes=tuple(box for box in clipped if box.area))
-    prompt_key = key_of(image_key, sample.question, sample.instruction, sample.max_new_tokens)
-    key = key_of(prompt_key, sample.answers, sample.options, sample.boxes, sample.is_caption)
-    return Item(sample, position, key, image_key, size, prompt_key)

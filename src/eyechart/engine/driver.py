@@ -1,57 +1,61 @@
-"""Sends units to an executor and stores what comes back. Only the driver writes."""
+"""Runs a study's stages in order: rewrite, craft, answer, score. Only the driver writes."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
+from eyechart.core.calls import Reply
 from eyechart.core.errors import EyechartError, InputError, SampleError
 from eyechart.core.metrics import JudgedMetric, Metric
-from eyechart.core.models import ModelSpec, Runtime
-from eyechart.engine.asking import TextUnit, text_job
-from eyechart.engine.cells import Shared
-from eyechart.engine.progress import progress_bar
+from eyechart.core.models import ModelSpec
+from eyechart.core.progress import progress_bar
+from eyechart.core.records import SeverityScale
+from eyechart.core.strategies import Chain, Rewriter
+from eyechart.engine.checks import models_used, needs_of
+from eyechart.engine.drawing import DrawnData
+from eyechart.engine.plan import enter_study
 from eyechart.engine.scoring import Scoring
-from eyechart.engine.units import Executor, Result, Stage, Unit
+from eyechart.engine.units import Result, RunSettings, Stage, TextJob, TextUnit, Unit
+from eyechart.engine.worker import Executor
 from eyechart.store.writer import Store
+from eyechart.study.history import history_entry, run_command
+from eyechart.study.study import Study
+
+_log = logging.getLogger(__name__)
 
 
+@dataclass
 class Driver:
-    def __init__(self, store: Store, executor: Executor, runtime: Runtime, progress: bool) -> None:
-        self.store = store
-        self.runtime = runtime
-        self._executor = executor
-        self._progress = progress
+    """Sends units to an executor, and stores what comes back."""
+
+    store: Store
+    executor: Executor
+    settings: RunSettings
+    progress: bool
 
     def settle_precision(self, models: Sequence[ModelSpec]) -> None:
-        """A run keeps the precision that it began with, on any hardware."""
-        stored = self.store.grid.setting("precision") if self.store.results.has_any() else None
-        asked = self.runtime.precision
-        if stored and asked not in (None, stored):
-            raise InputError(
-                f"The run in {self.store.folder} was made in {stored}, and cells must not mix "
-                f"precisions. Leave out --precision {asked}, or choose another --out folder."
-            )
+        runtime = self.settings.runtime
+        asked = runtime.precision
+        precision = self.store.kept("precision", asked)
         for model in models:
             if asked and model.info.precision not in (None, asked):
                 raise InputError(
                     f"{model.label} is loaded in {model.info.precision}. Load it in {asked}, or "
                     "leave out the precision."
                 )
-        if stored or any(model.info.local and not model.info.precision for model in models):
-            precision = stored or self._executor.inspect(self.runtime)[0]
-            self.runtime = replace(self.runtime, precision=precision)
+        if not precision and any(m.info.local and not m.info.precision for m in models):
+            precision = self.executor.inspect(runtime)[0]
+        if precision:
+            self.settings = replace(self.settings, runtime=replace(runtime, precision=precision))
             self.store.grid.set_setting("precision", precision)
-
-    def hardware(self) -> dict[str, str]:
-        return self._executor.inspect(self.runtime)[1]
 
     def run(
         self,
         title: str,
         stage: Stage,
-        units: Iterator[Unit[Any]],
+        units: Iterator[Unit],
         total: int,
         keep: Callable[[Result], None],
         before_commit: Callable[[], None] = lambda: None,
@@ -61,8 +65,8 @@ class Driver:
         if first is None:
             return
         try:
-            with progress_bar(title, total, self._progress) as advance:
-                for results in self._executor.run(stage, chain([first], units)):
+            with progress_bar(title, total, self.progress) as advance:
+                for results in self.executor.run(stage, chain([first], units)):
                     for result in results:
                         for name, content in result.files.items():
                             self.store.add_file(name, content)
@@ -77,48 +81,185 @@ class Driver:
             before_commit()
             self.store.commit()
 
+    def ask(self, model: ModelSpec, units: Iterable[Unit]) -> Iterator[Result]:
+        """For replies that are not stored, so that nothing is committed."""
+        return chain.from_iterable(self.executor.run(Stage(model, self.settings), iter(units)))
+
     def try_judge(self, judge: JudgedMetric) -> None:
         """A weak judge's verdicts look as valid as a good one's, so it must pass its trials."""
-        model_key = Shared(precision=self.runtime.precision).of_model(judge.model)
         trials = {}
         for sample, answer, score in judge.trials():
-            job = text_job(model_key, judge.request(sample, answer))
-            if self.store.results.reply(job.key) is None:
+            job = TextJob.of(self.settings.of_model(judge.model), judge.request(sample, answer))
+            if self.store.outputs.reply(job.key) is None:
                 trials[job.key] = job, sample, answer, score
-
-        def check(result: Result) -> None:
-            _, sample, answer, score = trials[result.key]
-            if result.error is not None:
-                raise EyechartError(f"The judge {judge.model.label} failed: {result.error}")
+        units = [TextUnit([job]) for job, *_ in trials.values()]
+        for key, record, _ in self.ask(judge.model, units) if units else ():
+            _, sample, answer, score = trials[key]
+            if record.answer is None:
+                raise EyechartError(f"The judge {judge.model.label} failed: {record.error}")
             with suppress(SampleError):
-                if judge.verdict(result.value) == score:
-                    return self.store.results.add_reply(result.key, result.value.text)
+                if judge.verdict(Reply(record.answer)) == score:
+                    self.store.outputs.add_reply(key, record.answer)
+                    continue
             raise InputError(
                 f"{judge.model.label} cannot judge: given the answer {answer!r} and the reference "
-                f"{sample.answers[0]!r}, it replied {result.value.text!r}. Name a stronger model, "
+                f"{sample.answers[0]!r}, it replied {record.answer!r}. Name a stronger model, "
                 "or add trial=off to use it all the same."
             )
 
-        units = (TextUnit(jobs=[job]) for job, *_ in trials.values())
-        if trials:  # Not through `run`, so that a refusal commits nothing.
-            for results in self._executor.run(Stage(judge.model, self.runtime), units):
-                for result in results:
-                    check(result)
-
     def score(self, scoring: Scoring) -> None:
         if isinstance(scoring.metric, JudgedMetric):
-            stage = Stage(scoring.metric.model, self.runtime)
-            total = scoring.judge_calls()
+            stage, total = Stage(scoring.metric.model, self.settings), scoring.judge_calls()
             self.run("Judging", stage, scoring.judge_units(), total, scoring.keep_verdict)
         else:
             scoring.score_by_rule()
         self.store.commit()
 
-    def rescore(self, metric: Metric) -> None:
-        self.settle_precision([metric.model] if isinstance(metric, JudgedMetric) else [])
-        if isinstance(metric, JudgedMetric):
-            self.try_judge(metric)
-        shared = Shared(precision=self.runtime.precision)
-        data = self.store.metrics()
-        for scoring in [Scoring(self.store, number, metric, shared) for number in data]:
+    def rescore(self, metrics: dict[int, Metric]) -> None:
+        judges = [metric for metric in metrics.values() if isinstance(metric, JudgedMetric)]
+        self.settle_precision([judge.model for judge in judges])
+        for judge in judges:
+            self.try_judge(judge)
+        for scoring in [Scoring(self.store, *one, self.settings) for one in metrics.items()]:
             self.score(scoring)
+
+
+class StudyRun:
+    """A study entered in a store. Nothing is committed, and no model loaded, before `execute`."""
+
+    def __init__(
+        self,
+        store: Store,
+        executor: Executor,
+        study: Study,
+        data: Sequence[DrawnData],
+        progress: bool = False,
+    ) -> None:
+        self._store, self._study, self._data = store, study, data
+        self._models = models_used(study, data)
+        self._failed_rewrites: dict[str, str] = {}
+        asked = study.settings
+        store.grid.set_setting("seed", store.kept("seed", asked.seed))
+        severity: SeverityScale = store.kept("severity", asked.severity) or "picture"
+        store.grid.set_setting("severity", severity)
+        settings = RunSettings(
+            asked.runtime, asked.seed, severity, asked.attention, asked.save_images
+        )
+        self._driver = driver = Driver(store, executor, settings, progress)
+        driver.settle_precision(self._models)
+        self.blocks = enter_study(store, study, data, driver.settings)
+        metrics = {block.data_id: block.data.metric for block in self.blocks}
+        for number, before in store.metrics().items():
+            if number in metrics and before not in (None, metrics[number].spec):
+                _log.warning(
+                    "Scoring by %s; this run was scored by %s.", metrics[number].spec, before
+                )
+        self.scorings = {n: Scoring(store, n, m, driver.settings) for n, m in metrics.items()}
+
+    def execute(self) -> None:
+        self.check_servers()
+        self._note_history()
+        for scoring in self.scorings.values():
+            if isinstance(scoring.metric, JudgedMetric):
+                self._driver.try_judge(scoring.metric)
+        self._store.commit()
+        for rewriter, jobs in self.missing_rewrites():
+            self._rewrite(rewriter, jobs)
+        for source in filter(None, (p.source for p in self._study.perturbations)):
+            self._craft(source)
+        for model in self._study.models:
+            self._craft(model)
+            self._answer(model)
+        for scoring in self.scorings.values():
+            self._driver.score(scoring)
+
+    def check_servers(self) -> None:
+        if any(block.answers for block in self.blocks):
+            for model in {model.spec: model for model in self._models}.values():
+                model.check_reachable()
+
+    def is_complete(self) -> bool:
+        """Whether each record of this study has a score. The folder may hold other studies too."""
+        return all(
+            self._store.scores(b.data_id).are_complete(b.cell_ids.values(), b.sample_ids.values())
+            for b in self.blocks
+        )
+
+    def _note_history(self) -> None:
+        study, settings = self._study, self._driver.settings
+        written = study.as_written() | {"severity": settings.severity}
+        written["precision"] = settings.runtime.precision or written["precision"]
+        history = self._store.grid.history()
+        has_work = any(block.answers for block in self.blocks)
+        if has_work or not history or history[-1]["study"] != written:
+            uses_torch = has_work and any(model.info.local for model in self._models)
+            hardware = self._driver.executor.inspect(settings.runtime)[1] if uses_torch else {}
+            command = run_command(written | {"perturb": study.perturb_flags}, self._store.folder)
+            self._store.grid.add_history(history_entry(written, command, hardware))
+
+    def missing_rewrites(self) -> Iterator[tuple[Rewriter, list[TextJob]]]:
+        questions = dict.fromkeys(s.question for one in self._data for s in one.samples)
+        rewriters = {c.rewriter.spec: c.rewriter for c in self._study.strategies if c.rewriter}
+        for rewriter in rewriters.values():
+            jobs = (self._rewrite_job(rewriter, question) for question in questions)
+            yield rewriter, [job for job in jobs if self._store.outputs.reply(job.key) is None]
+
+    def _rewrite_job(self, rewriter: Rewriter, question: str) -> TextJob:
+        return TextJob.of(self._driver.settings.of_model(rewriter.llm), rewriter.request(question))
+
+    def _rewrite(self, rewriter: Rewriter, jobs: list[TextJob]) -> None:
+        def keep(result: Result) -> None:
+            """A failure is not stored, so the next run tries again."""
+            try:
+                rewriter.read(result.reply())
+                self._store.outputs.add_reply(result.key, result.reply().text)
+            except SampleError as error:
+                self._failed_rewrites[result.key] = f"The rewrite failed: {error}"
+
+        stage, units = Stage(rewriter.llm, self._driver.settings), (TextUnit([j]) for j in jobs)
+        self._driver.run(f"Rewriting with {rewriter.llm.label}", stage, units, len(jobs), keep)
+
+    def _rewritten(self, strategy: Chain, question: str) -> str | None:
+        if (rewriter := strategy.rewriter) is None:
+            return None
+        key = self._rewrite_job(rewriter, question).key
+        if (reply := self._store.outputs.reply(key)) is None:
+            raise SampleError(self._failed_rewrites[key])
+        return rewriter.read(Reply(reply))
+
+    def _stage(self, model: ModelSpec) -> Stage:
+        study = self._study
+        needed = needs_of(model, study.models, study.perturbations, study.settings.attention)
+        return Stage(model, self._driver.settings, needed)
+
+    def _craft(self, model: ModelSpec) -> None:
+        def keep(result: Result) -> None:
+            self._store.outputs.add("crafts", result.key, result.record)
+
+        # Popped, so that an image that failed is not tried twice in one run.
+        if total := sum(block.crafts.pop(model.label, 0) for block in self.blocks):
+            aims = any(p.scope == "strategy" for p in self._study.perturbations)
+            scorers = {one.name: one.scorer for one in self._data if aims}
+            stage = replace(self._stage(model), scorers=scorers, crafts=True)
+            units = (u for block in self.blocks for u in block.craft_units(model, self._rewritten))
+            self._driver.run(f"Attacking {model.label}", stage, units, total, keep)
+
+    def _answer(self, model: ModelSpec) -> None:
+        fresh: list[str] = []
+
+        def keep(result: Result) -> None:
+            self._store.outputs.add("answers", result.key, result.record)
+            fresh.append(result.key)
+
+        def score_fresh() -> None:
+            keys = fresh.copy()
+            fresh.clear()
+            for scoring in self.scorings.values():
+                scoring.score_new(keys)
+
+        blocks = [block for block in self.blocks if block.model is model and block.answers]
+        units = (unit for block in blocks for unit in block.answer_units(self._rewritten))
+        total = sum(block.answers for block in blocks)
+        self._driver.run(
+            f"Asking {model.label}", self._stage(model), units, total, keep, score_fresh
+        )

@@ -1,93 +1,129 @@
-"""A checked study, entered in a store: every record that it consists of, and which are to do."""
+"""Every record of a study, named by a key, and work units for those that are still to do.
+
+A key hashes all that decides a result and nothing else, so equal work is done once: an attack
+made against `direct` serves every strategy, and `on=both` is free where nothing is cropped.
+"""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from eyechart.core.errors import InputError
+from eyechart.core.errors import SampleError
 from eyechart.core.images import ImageFile
-from eyechart.core.metrics import RuleMetric
+from eyechart.core.keys import digest, key_of
 from eyechart.core.models import ModelSpec
-from eyechart.core.perturbations import AnswerAttack, Supplied
+from eyechart.core.perturbations import Perturbation
+from eyechart.core.records import Record
+from eyechart.core.samples import DrawnSample
 from eyechart.core.strategies import Chain
-from eyechart.engine.cells import Aim, Cell, Shared, condition_of
-from eyechart.engine.checks import check_study
-from eyechart.engine.drawing import Drawn, Item, checked_all, draw, inspect_images
+from eyechart.engine.drawing import DrawnData
+from eyechart.engine.units import AnswerUnit, CraftUnit, Job, RunSettings
 from eyechart.store.writer import Store
-from eyechart.study.builder import Builder
-from eyechart.study.study import Study
+from eyechart.study.study import Study, condition_of
 
 _log = logging.getLogger(__name__)
 
 EXAMPLE_IMAGES = 6
 _RECORDS_PER_PAGE = 2000
+_KEY_VERSION = 1
+
+Rewrite: TypeAlias = Callable[[Chain, str], str | None]
+"""Gives a strategy's wording of a question, if it has one. Raises SampleError if that failed."""
 
 
-class SuppliedImage(NamedTuple):
-    file: ImageFile
-    key: str
+@dataclass(frozen=True, eq=False)
+class PlannedCell:
+    model: ModelSpec
+    data: DrawnData
+    perturbation: Perturbation
+    chain: Chain
+    settings: RunSettings
 
+    @cached_property
+    def crafted(self) -> Perturbation | None:
+        """The part of the perturbation that needs a model."""
+        return self.perturbation.split()[0]
 
-@dataclass(frozen=True)
-class Inputs:
-    """One data set of a checked study."""
+    @property
+    def crafter(self) -> ModelSpec:
+        return self.perturbation.source or self.model
 
-    drawn: Drawn
-    aim: Aim | None
-    """Set if the study has an answer attack."""
-    supplied: dict[tuple[str, str], SuppliedImage]
-    """By the perturbation's spec and the sample's id."""
+    @cached_property
+    def attacked(self) -> Chain | None:
+        if self.perturbation.scope != "strategy":
+            return None
+        return self.chain if self.perturbation.against == "adaptive" else Chain()
 
+    @cached_property
+    def may_stop(self) -> bool:
+        """Only against its own target: an image that barely breaks one target transfers badly."""
+        is_last = self.perturbation.links[-1].knows_metric and self.data.rule is self.data.metric
+        own_model = self.crafter.identity() == self.model.identity()
+        return is_last and own_model and self.attacked == self.chain
 
-def read_inputs(study: Study) -> list[Inputs]:
-    """Raises InputError for all that can be found wrong without loading a model."""
-    settings = study.settings
-    data = [draw(source, study.metric, settings.limit, settings.seed) for source in study.data]
-    check_study(study, data)
-    links = [link for chain in study.strategies for link in chain.links]
-    for component in [*study.models, *study.perturbations, *links]:
-        component.identity()  # Finds each model and detector that it names.
-    attacks = any(isinstance(p, AnswerAttack) for p in study.perturbations)
-    for drawn in data:
-        drawn.metric.identity()
-        if isinstance(drawn.metric, RuleMetric) and drawn.metric.needs_corpus:
-            _aim(drawn)  # Refuses a corpus that gives no weights.
-    return [Inputs(d, _aim(d) if attacks else None, _supplied(study, d)) for d in data]
+    @cached_property
+    def _craft_key(self) -> str | None:
+        if (crafted := self.crafted) is None:
+            return None
+        chain, data = self.attacked, self.data
+        return key_of(
+            _KEY_VERSION,
+            self.settings.seed,
+            self.settings.of_model(self.crafter),
+            crafted.identity("on", "against", "source"),
+            chain and (chain.identity(), self._landing(chain)),
+            (data.rule.identity(), data.scorer.key, self.may_stop)
+            if crafted.knows_metric
+            else None,
+        )
 
+    @cached_property
+    def key(self) -> str:
+        return key_of(
+            _KEY_VERSION,
+            self.settings.seed,
+            self.settings.of_model(self.model),
+            (self._craft_key or "")
+            + "".join(p.identity("on") for p in self.perturbation.split()[1]),
+            self.chain.identity(),
+            self._landing(self.chain),
+            self.settings.attention,
+            self.settings.save_images,
+        )
 
-def _aim(drawn: Drawn) -> Aim:
-    metric = drawn.metric
-    rule = metric if isinstance(metric, RuleMetric) else Builder().metric("contains")
-    assert isinstance(rule, RuleMetric)
-    in_order = sorted(drawn.items, key=lambda item: item.position)
-    references = [item.sample.answers for item in in_order]
-    return Aim(rule, rule.scorer(drawn.corpus or references, references), rule is metric)
+    def _landing(self, chain: Chain) -> str:
+        return self.perturbation.on if chain.links else "input"
 
+    def supplied(self, drawn: DrawnSample) -> tuple[tuple[ImageFile, ...], str]:
+        """The file that the perturbation reads for this sample, if any, and its key."""
+        supplied = self.data.supplied.get(id(self.perturbation))
+        return supplied[drawn.sample.id] if supplied else ((), "")
 
-def _supplied(study: Study, drawn: Drawn) -> dict[tuple[str, str], SuppliedImage]:
-    found = {}
-    for folder in (p for p in study.perturbations if isinstance(p, Supplied)):
-        files = [ImageFile(path) for path in checked_all(folder.find, drawn.samples)]
-        images = inspect_images(files)
-        for item, file in zip(drawn.items, files, strict=True):
-            key, size = images[file]
-            if size != item.size and folder.canvas == "image":
-                raise InputError(
-                    f"{file.name} is {size[0]}×{size[1]}, but its clean image is "
-                    f"{item.size[0]}×{item.size[1]}. If it was made at the model's input size, "
-                    "add canvas=model, so that it is compared with a clean image of that size."
-                )
-            found[folder.spec, item.sample.id] = SuppliedImage(file, key)
-    return found
+    def craft_key(self, drawn: DrawnSample) -> str | None:
+        if self._craft_key is None or self.crafted is None:
+            return None
+        given = drawn.image_key if self.crafted.scope == "image" else drawn.key
+        return digest((self._craft_key + given + self.supplied(drawn)[1]).encode())
+
+    @cached_property
+    def _uses_labels(self) -> bool:
+        """Mended references leave plain answers valid; boxes and attacks depend on the labels."""
+        return self.perturbation.scope != "image" or bool(self.chain.links)
+
+    def answer_key(self, drawn: DrawnSample) -> str:
+        given = drawn.key if self._uses_labels else drawn.prompt_key
+        return digest((self.key + given + self.supplied(drawn)[1]).encode())
 
 
 class Slot(NamedTuple):
     """One record of the study."""
 
-    cell: Cell
-    item: Item
+    cell: PlannedCell
+    drawn: DrawnSample
     key: str
 
 
@@ -95,81 +131,147 @@ class Slot(NamedTuple):
 class Block:
     """One model on one data set."""
 
+    store: Store
     model: ModelSpec
-    inputs: Inputs
+    data: DrawnData
     data_id: int
     sample_ids: dict[str, int]
-    cell_ids: dict[Cell, int] = field(default_factory=dict)
+    cell_ids: dict[PlannedCell, int] = field(default_factory=dict)
+    answers: int = 0
+    """How many are still to do, as counted by `count_work`."""
+    crafts: Counter[str] = field(default_factory=Counter)
+    """Attack images, by the label of the model that they are made on."""
+    gradient_steps: int = 0
+    """At most: `auto` stops early. Crops that `on=both` attacks again count once a record."""
 
     def pages(self) -> Iterator[list[Slot]]:
         """All its records, by image and then by perturbation. No image spans two pages."""
         page: list[Slot] = []
-        for items in self.by_image():
-            page += [self._slot(cell, item) for cell in self.cell_ids for item in items]
+        for samples in self.data.by_image:
+            page += [Slot(c, one, c.answer_key(one)) for c in self.cell_ids for one in samples]
             if len(page) >= _RECORDS_PER_PAGE:
                 yield page
                 page = []
-        if page:
-            yield page
+        yield page
 
-    def by_image(self) -> list[list[Item]]:
-        groups: dict[str, list[Item]] = {}
-        for item in self.inputs.drawn.items:
-            groups.setdefault(item.image_key, []).append(item)
-        return list(groups.values())
-
-    def supplied(self, cell: Cell, item: Item) -> SuppliedImage | None:
-        if self.inputs.supplied and isinstance(cell.perturbation, Supplied):
-            return self.inputs.supplied[cell.perturbation.spec, item.sample.id]
-        return None
-
-    def _slot(self, cell: Cell, item: Item) -> Slot:
-        supplied = self.supplied(cell, item)
-        return Slot(cell, item, cell.answer_key(item, supplied.key if supplied else ""))
-
-    def pending(self, store: Store) -> Iterator[list[Slot]]:
+    def pending(self) -> Iterator[list[Slot]]:
         """Pages of the records that lack an answer, each key once."""
         for page in self.pages():
-            done = store.results.answered(slot.key for slot in page)
+            done = self.store.outputs.answered(slot.key for slot in page)
             first: dict[str, Slot] = {}
+            yield [s for s in page if s.key not in done and first.setdefault(s.key, s) is s]
+
+    def count_work(self, counted: set[str]) -> None:
+        """`counted` has the attack images of other blocks: one can serve several models."""
+        for page in self.pending():
+            self.answers += len(page)
+            for key, (cell, _, _) in self._missing_crafts(page).items():
+                if key not in counted:
+                    self.crafts[cell.crafter.label] += 1
+                    self.gradient_steps += cell.perturbation.max_steps
+                counted.add(key)
+            again = (c for c, _, _ in page if c.perturbation.on == "both" and c.chain.crops)
+            self.gradient_steps += sum(cell.perturbation.max_steps for cell in again)
+
+    def craft_units(self, crafter: ModelSpec, rewrite: Rewrite) -> Iterator[CraftUnit]:
+        for page in self.pending():
+            own = [slot for slot in page if slot.cell.crafter.label == crafter.label]
+            units: dict[Hashable, CraftUnit] = {}
+            for key, (cell, drawn, _) in self._missing_crafts(own).items():
+                chain, files = cell.attacked or Chain(), cell.supplied(drawn)[0]
+                try:
+                    question = rewrite(chain, drawn.sample.question)
+                except SampleError as error:
+                    self.store.outputs.add("crafts", key, Record("error", str(error)))
+                    continue
+                assert cell.crafted is not None
+                unit = CraftUnit([], cell.crafted, self.data.name)
+                unit = units.setdefault((drawn.image_key, id(cell.perturbation)), unit)
+                unit.jobs.append(Job(key, drawn, chain, question, cell.may_stop, None, files))
+            yield from units.values()
+
+    def answer_units(self, rewrite: Rewrite) -> Iterator[AnswerUnit]:
+        examples = {samples[0].image_key for samples in self.data.by_image[:EXAMPLE_IMAGES]}
+        for page in self.pending():
+            crafts = self._crafts(page)
+            jobs: dict[Hashable, list[Job]] = defaultdict(list)
+            cells = {}
             for slot in page:
-                if slot.key not in done:
-                    first.setdefault(slot.key, slot)
-            if first:
-                yield list(first.values())
+                cell, drawn, key = slot
+                try:
+                    job = self.job(slot, rewrite, crafts.get(cell.craft_key(drawn) or ""))
+                except SampleError as error:  # An earlier stage failed for this record.
+                    self.store.outputs.add("answers", key, Record("error", str(error)))
+                    continue
+                given = drawn.image_key if cell.perturbation.scope == "image" else drawn.key
+                shown = given, id(cell.perturbation), job.files, id(job.crafted)
+                cells[shown] = cell
+                jobs[shown].append(job)
+            for shown, cell in cells.items():
+                is_example = jobs[shown][0].drawn.image_key in examples
+                yield AnswerUnit(jobs[shown], cell.perturbation, is_example=is_example)
+
+    def job(self, slot: Slot, rewrite: Rewrite, crafted: Record | None = None) -> Job:
+        cell, drawn, key = slot
+        question, files = rewrite(cell.chain, drawn.sample.question), cell.supplied(drawn)[0]
+        if crafted and not (files := self._files(crafted)):
+            raise SampleError(crafted.error)
+        return Job(key, drawn, cell.chain, question, False, crafted, files)
+
+    def _crafts(self, page: list[Slot]) -> dict[str, Record]:
+        keys = (cell.craft_key(drawn) for cell, drawn, _ in page)
+        return self.store.outputs.get("crafts", filter(None, keys))
+
+    def _files(self, crafted: Record) -> tuple[ImageFile, ...]:
+        return tuple(ImageFile(str(self.store.folder / name)) for name in crafted.images)
+
+    def _missing_crafts(self, page: list[Slot]) -> dict[str, Slot]:
+        """The attack images that these records need and the run lacks, each with a record."""
+        made = {key: self._files(record) for key, record in self._crafts(page).items()}
+        saved = {key for key, files in made.items() if files and all(f.exists() for f in files)}
+        missing: dict[str, Slot] = {}
+        for slot in page:
+            if (key := slot.cell.craft_key(slot.drawn)) and key not in saved:
+                missing.setdefault(key, slot)
+        return missing
 
 
 def enter_study(
-    store: Store, study: Study, inputs: Sequence[Inputs], shared: Shared
+    store: Store, study: Study, data: Sequence[DrawnData], settings: RunSettings
 ) -> list[Block]:
-    """Write the study's grid to the store."""
+    """Write the study's grid to the store, and count what is to do."""
     grid = store.grid
     grid.forget_unanswered()
     models = [
-        grid.component("model", model.label, model.identity(), _model_facts(model, shared))
-        for model in study.models
+        (m, grid.component("model", m.label, settings.of_model(m)[0], _model_facts(m, settings)))
+        for m in study.models
     ]
     perturbations = [
-        grid.component("perturbation", p.spec, p.identity(), asdict(condition_of(p)))
-        for p in study.perturbations
+        (p, grid.component("perturbation", p.spec, p.identity())) for p in study.perturbations
     ]
-    chains = [grid.component("strategy", c.spec, c.identity(), {}) for c in study.strategies]
-    data = [_enter_data(store, one.drawn) for one in inputs]
-    blocks = []
-    for (model, model_id), (one, (data_id, sample_ids)) in product(
-        zip(study.models, models, strict=True), zip(inputs, data, strict=True)
-    ):
-        block = Block(model, one, data_id, sample_ids)
-        for (perturbation, perturbation_id), (chain, chain_id) in product(
-            zip(study.perturbations, perturbations, strict=True),
-            zip(study.strategies, chains, strict=True),
-        ):
-            aim = one.aim if getattr(perturbation, "knows_metric", False) else None
-            cell = Cell(model, perturbation, chain, shared, aim)
-            place = (model_id, data_id, perturbation_id, chain_id)
-            block.cell_ids[cell] = grid.cell(place, cell.key, _spec(cell.attacked), cell.tuned_to)
+    for perturbation in study.perturbations:
+        grid.condition(condition_of(perturbation))
+    chains = [(c, grid.component("strategy", c.spec, c.identity())) for c in study.strategies]
+    data_ids = [grid.data(one.name, one.corpus) for one in data]
+    entered = [
+        (one, number, grid.samples(number, one.drawn, one.current_keys))
+        for one, number in zip(data, data_ids, strict=True)
+    ]
+    blocks, counted = [], set[str]()
+    for (model, model_id), (one, data_id, sample_ids) in product(models, entered):
+        block = Block(store, model, one, data_id, sample_ids)
+        for (perturbation, perturbation_id), (chain, chain_id) in product(perturbations, chains):
+            cell = PlannedCell(model, one, perturbation, chain, settings)
+            block.cell_ids[cell] = grid.cell(
+                (model_id, data_id, perturbation_id, chain_id),
+                cell.key,
+                cell.attacked and cell.attacked.spec,
+                one.rule.spec if perturbation.knows_metric else None,
+                any(link.is_control for link in chain.links),
+            )
         for page in block.pages():
-            grid.link((block.cell_ids[s.cell], sample_ids[s.item.sample.id], s.key) for s in page)
+            grid.link((block.cell_ids[c], sample_ids[one.sample.id], key) for c, one, key in page)
+        block.count_work(counted)
         blocks.append(block)
     if grid.cells_set_aside:
         _log.warning(
@@ -180,21 +282,11 @@ def enter_study(
     return blocks
 
 
-def _enter_data(store: Store, drawn: Drawn) -> tuple[int, dict[str, int]]:
-    data_id = store.grid.data(drawn.name, drawn.corpus)
-    numbers = store.grid.samples(data_id, drawn.items, drawn.current_keys)
-    return data_id, {item.sample.id: n for item, n in zip(drawn.items, numbers, strict=True)}
-
-
-def _spec(chain: Chain | None) -> str | None:
-    return chain.spec if chain else None
-
-
-def _model_facts(model: ModelSpec, shared: Shared) -> dict[str, object]:
+def _model_facts(model: ModelSpec, settings: RunSettings) -> dict[str, object]:
     return {
         "spec": model.spec,
         "revision": model.info.revision,
         "fingerprint": model.info.fingerprint,
-        "precision": shared.of_model(model)[1],
+        "precision": settings.of_model(model)[1],
         "axes": {**model.info.axes, **model.axes},
     }

@@ -26,7 +26,7 @@ class Scheduler:
         self._shrunk: dict[Hashable, int] = {}
         self._in_flight: dict[Future[Any], Steps[Any]] = {}
 
-    def run(self, bundles: Iterable[Sequence[Steps[T]]], width: int) -> Iterator[list[T]]:
+    def run(self, bundles: Iterable[Iterable[Steps[T]]], width: int) -> Iterator[list[T]]:
         """Yield the results of the tasks that have finished, after each batch.
 
         About `width` tasks are under way at a time. Those of one bundle start together, so that
@@ -38,7 +38,7 @@ class Scheduler:
             while self._in_flight:
                 self._in_flight.popitem()[0].cancel()
 
-    def _run(self, supply: Iterator[Sequence[Steps[T]]], width: int) -> Iterator[list[T]]:
+    def _run(self, supply: Iterator[Iterable[Steps[T]]], width: int) -> Iterator[list[T]]:
         waiting: list[_Waiting[T]] = []
         while True:
             finished: list[T] = []

@@ -1,5 +1,6 @@
 """Scores stored answers, and finds the best constant answer."""
 
+import json
 import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,12 +10,11 @@ from functools import cached_property
 from eyechart.core.calls import Reply, without_thoughts
 from eyechart.core.errors import EyechartError, InputError, SampleError, explain
 from eyechart.core.keys import key_of
-from eyechart.core.metrics import JudgedMetric, Metric, RuleMetric, Scorer
+from eyechart.core.metrics import Grade, JudgedMetric, Metric, RuleMetric, Scorer
 from eyechart.core.samples import Sample
-from eyechart.engine.asking import TextJob, TextUnit, text_job
-from eyechart.engine.cells import Shared
-from eyechart.engine.units import Result
-from eyechart.store.entries import Unscored
+from eyechart.engine.units import Result, RunSettings, TextJob, TextUnit
+from eyechart.metrics.grading import grade
+from eyechart.store.scores import Unscored
 from eyechart.store.writer import Store
 from eyechart.study.builder import Builder
 
@@ -22,25 +22,23 @@ _CONSTANT_CELL = -1
 """Marks the constant answer among the records that wait for a verdict."""
 _CONSTANT_SCORINGS = 50_000
 
-Verdict = tuple[Unscored, float | None, str | None]
-
 
 class Scoring:
     """One data set under one metric. Making it turns the stored scores over to that metric."""
 
-    def __init__(self, store: Store, data: int, metric: Metric, shared: Shared) -> None:
+    def __init__(self, store: Store, data: int, metric: Metric, settings: RunSettings) -> None:
         self.metric = metric
         self._store = store
-        self._shared = shared
+        self._settings = settings
         self._scores = store.scores(data)
         self._samples = self._scores.samples()
         self._waiting: dict[str, list[Unscored]] = {}
         metric.check(list(self._samples.values()))
         if isinstance(metric, JudgedMetric):
-            key = key_of(metric.identity(), shared.of_model(metric.model))
+            key = key_of(metric.identity(), settings.of_model(metric.model))
         else:
             key = key_of(metric.identity(), self._rule.key)
-        self._scores.use_metric(metric.spec, metric.ceiling, key)
+        self._scores.use_metric(metric.spec, metric.ceiling, key, isinstance(metric, JudgedMetric))
         references = [(s.id, s.answers, s.options) for s in self._samples.values()]
         self._constant_key = key_of(key, references)
 
@@ -51,7 +49,7 @@ class Scoring:
         assert isinstance(rule, RuleMetric)
         drawn = [sample.answers for sample in self._samples.values()]
         corpus = self._scores.corpus() if rule.needs_corpus else drawn
-        if corpus is None and getattr(rule, "corpus", None) != "sample":
+        if corpus is None and rule.needs_split:
             raise InputError(
                 f"{rule.spec} takes its weights from the whole split, which this run did not "
                 f"store. Use {rule.keyword}:corpus=sample, or run again with --metric {rule.spec}."
@@ -71,26 +69,29 @@ class Scoring:
     def _score(self, page: list[Unscored]) -> None:
         if not page:
             return None
-        samples = [self._samples[record.sample] for record in page]
+        replies = [Reply(record.answer, finish=record.finish) for record in page]
         try:
-            scores = self._rule.score(samples, [without_thoughts(r.answer) for r in page])
+            grades = grade(self._rule, [*map(self._as_asked, page)], replies)
         except EyechartError:
             raise
         except Exception as error:  # A plug-in metric can fail on one answer.
             if len(page) == 1:
-                return self._add([(page[0], None, f"No score: {explain(error)}")])
+                return self._add([(page[0], f"No score: {explain(error)}")])
             for record in page:
                 self._score([record])
         else:
-            self._add((r, float(score), None) for r, score in zip(page, scores, strict=True))
+            self._add(zip(page, grades, strict=True))
 
-    def _add(self, verdicts: Iterable[Verdict]) -> None:
-        listed = list(verdicts)
-        self._scores.add(v for v in listed if v[0].cell != _CONSTANT_CELL)
+    def _as_asked(self, record: Unscored) -> Sample:
+        return self._samples[record.sample].with_changes(json.loads(record.changes or "{}"))
+
+    def _add(self, graded: Iterable[tuple[Unscored, Grade | str]]) -> None:
+        listed = list(graded)
+        self._scores.add(one for one in listed if one[0].cell != _CONSTANT_CELL)
         self._scores.add_constant_scores(
-            (score, record.sample)
-            for record, score, _ in listed
-            if record.cell == _CONSTANT_CELL and score is not None
+            (given.score, record.sample)
+            for record, given in listed
+            if record.cell == _CONSTANT_CELL and isinstance(given, Grade)
         )
 
     def _unscored_constant(self) -> list[Unscored]:
@@ -105,41 +106,36 @@ class Scoring:
         if not isinstance(self.metric, JudgedMetric):
             return 0
         keys = {job.key for _, job in self._judge_jobs(self.metric)}
-        return sum(self._store.results.reply(key) is None for key in keys)
+        return sum(self._store.outputs.reply(key) is None for key in keys)
 
     def judge_units(self) -> Iterator[TextUnit]:
         """What the judge has yet to see. Answers with a stored verdict are scored on the way."""
         assert isinstance(self.metric, JudgedMetric)
         for record, job in self._judge_jobs(self.metric):
-            if (reply := self._store.results.reply(job.key)) is not None:
-                self._add([(record, self.metric.verdict(Reply(reply)), None)])
+            if (reply := self._store.outputs.reply(job.key)) is not None:
+                self._add([(record, Grade(self.metric.verdict(Reply(reply))))])
             elif job.key in self._waiting:
                 self._waiting[job.key].append(record)
             else:
                 self._waiting[job.key] = [record]
-                yield TextUnit(jobs=[job])
+                yield TextUnit([job])
 
     def _judge_jobs(self, judge: JudgedMetric) -> Iterator[tuple[Unscored, TextJob]]:
-        model_key = self._shared.of_model(judge.model)
+        model_key = self._settings.of_model(judge.model)
         for pages in (self._scores.unscored(), [self._unscored_constant()]):
             for record in (record for page in pages for record in page):
-                request = judge.request(
-                    self._samples[record.sample], without_thoughts(record.answer)
-                )
-                yield record, text_job(model_key, request)
+                request = judge.request(self._as_asked(record), without_thoughts(record.answer))
+                yield record, TextJob.of(model_key, request)
 
     def keep_verdict(self, result: Result) -> None:
         """An unreadable verdict is an error and is not stored, so the next run asks again."""
         assert isinstance(self.metric, JudgedMetric)
-        score, problem = None, None
         try:
-            if result.error is not None:
-                raise SampleError(result.error)
-            score = self.metric.verdict(result.value)
-            self._store.results.add_reply(result.key, result.value.text)
+            given: Grade | str = Grade(self.metric.verdict(result.reply()))
+            self._store.outputs.add_reply(result.key, result.reply().text)
         except SampleError as error:
-            problem = f"No verdict: {error}"
-        self._add((record, score, problem) for record in self._waiting.pop(result.key))
+            given = f"No verdict: {error}"
+        self._add((record, given) for record in self._waiting.pop(result.key))
 
 
 def best_constant(

@@ -4,8 +4,7 @@ from importlib.util import find_spec
 
 from eyechart.core.errors import InputError
 from eyechart.core.limits import MAX_WORKERS
-from eyechart.engine.units import Executor
-from eyechart.engine.worker import Worker
+from eyechart.engine.worker import Executor, Worker
 from eyechart.executors.dispatch import Dispatcher
 
 

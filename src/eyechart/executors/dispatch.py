@@ -4,7 +4,7 @@ import logging
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from typing import Any
 
@@ -17,7 +17,7 @@ from eyechart.executors.remote import Fleet, RestartedError
 
 _log = logging.getLogger(__name__)
 
-Parcel = list[Unit[Any]]
+Parcel = list[Unit]
 
 _PARCEL_SECONDS = 0.5
 """Long enough to hide the cost of a call, and short enough to end a stage evenly."""
@@ -40,7 +40,7 @@ class Dispatcher:
             raise outcome
         return outcome[0], {**outcome[1], "workers": str(workers)}
 
-    def run(self, stage: Stage, units: Iterator[Unit[Any]]) -> Iterator[list[Result]]:
+    def run(self, stage: Stage, units: Iterator[Unit]) -> Iterator[list[Result]]:
         return _StageRun(self._fleet, stage, units).results()
 
     def close(self) -> None:
@@ -72,7 +72,7 @@ class _Lane:
 
 
 class _StageRun:
-    def __init__(self, fleet: Fleet, stage: Stage, units: Iterator[Unit[Any]]) -> None:
+    def __init__(self, fleet: Fleet, stage: Stage, units: Iterator[Unit]) -> None:
         self._fleet, self._units = fleet, units
         self._stage = _packed(stage)
         self._events: SimpleQueue[tuple[_Lane, Future[Any]]] = SimpleQueue()
@@ -80,7 +80,7 @@ class _StageRun:
         self._deaths: Counter[str] = Counter()
         self._ready: list[Result] = []
         self._next = next(units, None)
-        self._lanes = [_Lane(number) for number in range(fleet.start(stage.runtime))]
+        self._lanes = [_Lane(number) for number in range(fleet.start(stage.settings.runtime))]
 
     def results(self) -> Iterator[list[Result]]:
         for lane in self._lanes:
@@ -154,7 +154,7 @@ class _StageRun:
         self._submit(self._lanes[lane.number], "load", self._stage)
 
     def _retry(self, parcel: Parcel, was_alone: bool) -> None:
-        singles = [single for unit in parcel for single in unit.split()]
+        singles = [replace(unit, jobs=[job]) for unit in parcel for job in unit.jobs]
         for single in singles:
             key = single.jobs[0].key
             self._deaths[key] += was_alone and len(singles) == 1

@@ -41,8 +41,9 @@ class RemoteWorker:
 
     def _load(self, stage: Stage) -> int:
         if stage.model.info.local:
-            self._worker.inspect(stage.runtime)  # Machines of one cluster can differ.
-            stage = replace(stage, runtime=self._on_own_gpu(stage.runtime))
+            self._worker.inspect(stage.settings.runtime)  # Machines of one cluster can differ.
+            runtime = self._on_own_gpu(stage.settings.runtime)
+            stage = replace(stage, settings=replace(stage.settings, runtime=runtime))
         self._stage = stage
         return self._worker.load(stage)
 

@@ -31,6 +31,10 @@ class Cider(RuleMetric):
         description="Whose references weigh the n-grams: the whole split's, or the drawn samples'.",
     )
 
+    @property
+    def needs_split(self) -> bool:
+        return self.corpus == "split"
+
     def scorer(self, split: References, drawn: References) -> Scorer:
         corpus = split if self.corpus == "split" else drawn
         if all(set(references) == set(corpus[0]) for references in corpus):

@@ -13,9 +13,9 @@ from eyechart.report.runs import run_names
 
 _FIRST = [
     *("model", "data", "sample", "perturbation", "strategy", "attacked", "status", "error"),
-    *("question", "prompt", "answer", "answers", "metric", "score"),
+    *("question", "prompt", "answer", "read", "answers", "metric", "score", "outcome"),
 ]
-_FOR_THE_REPORT = ["thumbnail", "difference", "attention"]
+_FOR_THE_REPORT = ["thumbnail", "difference", "attention", "is_control"]
 _CHUNK = 20_000
 
 
@@ -37,6 +37,7 @@ def export_records(run: RunData, format: str, out: BinaryIO) -> None:
 def _records(run: RunData) -> pd.DataFrame:
     asked = run.samples[["data", "sample", "question", "answers"]]
     records = run.records.drop(columns=_FOR_THE_REPORT).merge(asked, "left", ["data", "sample"])
+    records["changes"] = records["changes"].map(json.dumps, na_action="ignore").astype("str")
     return records[[*_FIRST, *(name for name in records if name not in _FIRST)]]
 
 

@@ -10,12 +10,19 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 from eyechart.core.metrics import References
-from eyechart.store.entries import SampleEntry, dump_sample
+from eyechart.core.records import Condition
+from eyechart.core.samples import DrawnSample
 
 _log = logging.getLogger(__name__)
+
+_SAMPLE_FIELDS = (
+    *("question", "instruction", "system", "answers", "fields", "options"),
+    *("is_caption", "columns"),
+)
 
 
 class Grid:
@@ -41,7 +48,7 @@ class Grid:
         self._db.execute("DELETE FROM records WHERE answer NOT IN (SELECT key FROM answers)")
         self._db.execute("DELETE FROM samples WHERE id NOT IN (SELECT sample FROM records)")
 
-    def component(self, kind: str, label: str, identity: str, facts: Mapping[str, Any]) -> int:
+    def component(self, kind: str, label: str, identity: str, facts: object = None) -> int:
         """The id of a model, perturbation or strategy."""
         changed = self._db.execute(
             "SELECT id FROM components WHERE kind = ? AND label = ? AND identity != ?",
@@ -60,6 +67,13 @@ class Grid:
             [kind, label, identity, json.dumps(facts)],
         )
 
+    def condition(self, facts: Condition) -> None:
+        values = astuple(facts)
+        self._db.execute(f"REPLACE INTO conditions VALUES ({', '.join('?' * len(values))})", values)
+
+    def data_ids(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT name, id FROM data"))
+
     def data(self, name: str, corpus: References | None) -> int:
         """The id of a data set. `corpus` is the whole split's references, if a metric needs it."""
         packed = None if corpus is None else zlib.compress(json.dumps(corpus).encode(), 1)
@@ -72,10 +86,10 @@ class Grid:
     def samples(
         self,
         data: int,
-        drawn: Sequence[SampleEntry],
+        drawn: Sequence[DrawnSample],
         current_keys: Callable[[Iterable[str]], Mapping[str, str]],
-    ) -> list[int]:
-        """The ids of the drawn samples. Every stored sample is checked against the data."""
+    ) -> dict[str, int]:
+        """The ids of the drawn samples, by name. Each stored one is checked against the data."""
         query = "SELECT id, name, key FROM samples WHERE data = ?"
         stored = self._db.execute(query, [data]).fetchall()
         keys = current_keys(name for _, name, _ in stored)
@@ -89,20 +103,27 @@ class Grid:
                     f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
                     [json.dumps(stale)],
                 )
-        return [self._sample(data, entry) for entry in drawn]
+        return {entry.sample.id: self._sample(data, entry) for entry in drawn}
 
-    def _sample(self, data: int, entry: SampleEntry) -> int:
-        place = [data, entry.sample.id, entry.position]
+    def _sample(self, data: int, entry: DrawnSample) -> int:
+        sample = entry.sample
+        content = {name: getattr(sample, name) for name in _SAMPLE_FIELDS}
+        content |= {"true_boxes": sample.boxes}
+        place = [data, sample.id, entry.position]
         return self._upsert(
             """INSERT INTO samples (data, name, position, key, image_key, width, height, content)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET position = excluded.position, content = excluded.content""",
-            [*place, entry.key, entry.image_key, *entry.size, dump_sample(entry.sample)],
+            [
+                *place,
+                entry.key,
+                entry.image_key,
+                *entry.sizes[0],
+                json.dumps(content, default=dict),
+            ],
         )
 
-    def cell(
-        self, place: tuple[int, int, int, int], key: str, attacked: str | None, tuned_to: str | None
-    ) -> int:
+    def cell(self, place: tuple[int, int, int, int], key: str, *facts: object) -> int:
         """The id of the cell at (model, data, perturbation, strategy)."""
         stale = self._db.execute(
             """DELETE FROM cells
@@ -111,9 +132,11 @@ class Grid:
         )
         self.cells_set_aside += stale.rowcount
         return self._upsert(
-            """INSERT INTO cells (model, data, perturbation, strategy, key, attacked, tuned_to)
-            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET tuned_to = excluded.tuned_to""",
-            [*place, key, attacked, tuned_to],
+            """INSERT INTO cells
+            (model, data, perturbation, strategy, key, attacked, tuned_to, is_control)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET tuned_to = excluded.tuned_to""",
+            [*place, key, *facts],
         )
 
     def link(self, records: Iterable[tuple[int, int, str]]) -> None:

@@ -44,60 +44,66 @@ CREATE TEMP VIEW IF NOT EXISTS data_ids AS SELECT a.id AS old, b.id AS new
     FROM other.data a JOIN main.data b USING (name);
 CREATE TEMP VIEW IF NOT EXISTS placed_cells AS
     SELECT id AS old, m.new AS model, d.new AS data, p.new AS perturbation, s.new AS strategy,
-        key, attacked, tuned_to
+        key, attacked, tuned_to, is_control
     FROM other.cells c JOIN component_ids m ON m.old = c.model JOIN data_ids d ON d.old = c.data
     JOIN component_ids p ON p.old = c.perturbation JOIN component_ids s ON s.old = c.strategy;
 CREATE TEMP VIEW IF NOT EXISTS placed_records AS
-    SELECT cells.id AS cell, samples.id AS sample, r.answer, r.scorer, r.score, r.score_error
+    SELECT cells.id AS cell, samples.id AS sample, r.answer, r.scorer, r.score, r.score_error,
+        r.read, r.outcome, r.measures
     FROM placed_cells c JOIN main.cells cells USING (model, data, perturbation, strategy)
     CROSS JOIN other.records r ON r.cell = c.old CROSS JOIN other.samples s ON s.id = r.sample
     CROSS JOIN main.samples samples ON samples.data = cells.data AND samples.name = s.name;
 """
-_ANSWER = ", ".join(["key", *schema.RECORD_FIELDS])
-_COPY = f"""
+_COPY = """
 INSERT OR IGNORE INTO main.settings SELECT * FROM other.settings;
 INSERT INTO main.history (entry) SELECT entry FROM other.history ORDER BY id;
 INSERT OR IGNORE INTO main.components (kind, label, identity, facts)
     SELECT kind, label, identity, facts FROM other.components ORDER BY id;
-INSERT OR IGNORE INTO main.data (name, corpus, metric, ceiling, scorer, constant_answer)
-    SELECT name, corpus, metric, ceiling, scorer, constant_answer FROM other.data ORDER BY id;
+INSERT OR IGNORE INTO main.data
+    (name, corpus, metric, ceiling, scorer, judged, constant_answer)
+    SELECT name, corpus, metric, ceiling, scorer, judged, constant_answer
+    FROM other.data ORDER BY id;
 INSERT OR IGNORE INTO main.samples
     (data, name, position, key, image_key, width, height, content, constant_score)
     SELECT b.id, s.name, position, key, image_key, width, height, content,
         iif(a.scorer = b.scorer AND a.constant_answer = b.constant_answer, constant_score, NULL)
     FROM other.samples s JOIN other.data a ON a.id = s.data JOIN main.data b ON b.name = a.name;
-INSERT OR IGNORE INTO main.cells (model, data, perturbation, strategy, key, attacked, tuned_to)
-    SELECT model, data, perturbation, strategy, key, attacked, tuned_to FROM placed_cells
-    ORDER BY old;
+INSERT OR IGNORE INTO main.cells
+    (model, data, perturbation, strategy, key, attacked, tuned_to, is_control)
+    SELECT model, data, perturbation, strategy, key, attacked, tuned_to, is_control
+    FROM placed_cells ORDER BY old;
+INSERT OR IGNORE INTO main.conditions SELECT * FROM other.conditions;
+INSERT OR IGNORE INTO main.measures SELECT * FROM other.measures;
 DELETE FROM main.answers WHERE status != 'ok' AND key IN (SELECT key FROM other.answers);
 DELETE FROM main.crafts WHERE error IS NOT NULL AND key IN (SELECT key FROM other.crafts);
-INSERT OR IGNORE INTO main.answers ({_ANSWER}) SELECT {_ANSWER} FROM other.answers;
+INSERT OR IGNORE INTO main.answers SELECT * FROM other.answers;
 INSERT OR IGNORE INTO main.crafts SELECT * FROM other.crafts;
 INSERT OR IGNORE INTO main.replies SELECT * FROM other.replies;
 -- A score comes along only if its answer is the one that was kept.
 INSERT INTO main.records
-    SELECT cell, sample, r.answer, iif(a.answer IS b.answer, scorer, NULL), score, score_error
+    SELECT cell, sample, r.answer, iif(a.answer IS b.answer, scorer, NULL), score, score_error,
+        read, outcome, r.measures
     FROM placed_records r LEFT JOIN other.answers a ON a.key = r.answer
     LEFT JOIN main.answers b ON b.key = r.answer WHERE true
     ON CONFLICT DO UPDATE SET scorer = excluded.scorer, score = excluded.score,
-        score_error = excluded.score_error WHERE score IS NULL;
+        score_error = excluded.score_error, read = excluded.read, outcome = excluded.outcome,
+        measures = excluded.measures WHERE score IS NULL;
 """
 
 
 def merge_stores(sources: Sequence[Path], target: Path, prefer_first: bool) -> None:
     """Into a new, empty folder. Where runs overlap, the earlier one's answer and image stay."""
     with schema.explained(target), closing(schema.connect(target / schema.DATABASE)) as db:
-        schema.create_tables(db)
+        schema.bring_up_to_date(db)
         for source in sources:
-            with schema.explained(source):
+            with schema.reading(source) as other:
+                [(_, _, path), *_] = other.execute("PRAGMA database_list")
+                db.execute("ATTACH ? AS other", [path])
                 _add(db, source, prefer_first)
             _copy_files(source, target)
 
 
 def _add(db: sqlite3.Connection, source: Path, prefer_first: bool) -> None:
-    path = schema.database_of(source)
-    schema.connect(path).close()  # Checks its format.
-    db.execute("ATTACH ? AS other", [str(path)])
     db.executescript(_ID_MAPS)
     for problem, query in _CONFLICTS.items():
         if found := db.execute(query).fetchone():

@@ -3,25 +3,26 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from eyechart.core.errors import EyechartError, InputError
-from eyechart.core.records import Record
+from eyechart.core.records import Condition, Record
+from eyechart.store.migration import fill_from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "results.sqlite"
 RECORD_FIELDS = tuple(field.name for field in fields(Record))
-JSON_FIELDS = ("boxes", "attention")
+CONDITION_FIELDS = tuple(field.name for field in fields(Condition))
+JSON_FIELDS = ("boxes", "attention", "changes", "measures", "more_images")
 OWN_FILE = re.compile(r"images/\w\w/[\w-]+\.(?:png|jpg)")
 _APPLICATION_ID = int.from_bytes(b"eyec")
 _PATIENCE_SECONDS = 600
 
-_SCHEMA = f"""
-BEGIN;
+_FORMAT_1 = f"""
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE history (id INTEGER PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE components (
@@ -53,9 +54,18 @@ CREATE TABLE answers (
     input_tokens INTEGER, output_tokens INTEGER, thumbnail TEXT, difference TEXT, attention TEXT);
 CREATE TABLE crafts (
     key TEXT PRIMARY KEY, error TEXT, image TEXT, steps INTEGER, loss_start REAL, loss_end REAL);
-CREATE TABLE replies (key TEXT PRIMARY KEY, text TEXT NOT NULL);
-COMMIT;
-"""
+CREATE TABLE replies (key TEXT PRIMARY KEY, text TEXT NOT NULL)"""
+_FORMAT_2 = """
+CREATE TABLE conditions (spec TEXT PRIMARY KEY);
+CREATE TABLE measures (name TEXT PRIMARY KEY, better TEXT)"""
+_COLUMNS = {
+    "answers": RECORD_FIELDS,
+    "crafts": RECORD_FIELDS,
+    "conditions": CONDITION_FIELDS,
+    "data": ("judged",),
+    "cells": ("is_control",),
+    "records": ("read", "outcome", "measures"),
+}
 
 
 def connect(path: Path | None) -> sqlite3.Connection:
@@ -79,14 +89,46 @@ def is_empty(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
 
 
-def create_tables(connection: sqlite3.Connection) -> None:
-    if is_empty(connection):
-        connection.executescript(_SCHEMA)
+def bring_up_to_date(db: sqlite3.Connection) -> None:
+    """Create or migrate the tables in one transaction: if it is interrupted, nothing changes."""
+    version = _version(db)
+    if version == FORMAT_VERSION:
+        return
+    with db:
+        db.execute("BEGIN")
+        for statement in (_FORMAT_2 if version else f"{_FORMAT_1};{_FORMAT_2}").split(";"):
+            db.execute(statement)
+        for table, names in _COLUMNS.items():
+            present = {row[1] for row in db.execute(f"PRAGMA table_info({table})")}
+            for name in (name for name in names if name not in present):
+                db.execute(f'ALTER TABLE {table} ADD "{name}"')
+        if version:
+            fill_from_format_1(db)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """The store in today's format. Reading never changes a run, so an older one is copied."""
+    with explained(folder), closing(connect(database_of(folder))) as db:
+        if is_empty(db):
+            raise InputError(f"The run in {folder} has not stored anything yet.")
+        if _version(db) == FORMAT_VERSION:
+            yield db
+            return
+        with TemporaryDirectory() as scratch, closing(connect(Path(scratch, DATABASE))) as copy:
+            db.backup(copy)
+            bring_up_to_date(copy)
+            yield copy
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _check_format(connection: sqlite3.Connection, path: Path | None) -> None:
     [(application,)] = connection.execute("PRAGMA application_id")
-    [(version,)] = connection.execute("PRAGMA user_version")
+    version = _version(connection)
     if application != _APPLICATION_ID:
         raise InputError(f"{path} is a database of another program. Choose another folder.")
     if version > FORMAT_VERSION:

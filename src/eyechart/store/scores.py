@@ -4,16 +4,28 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from eyechart.core.metrics import References
+from eyechart.core.calls import Finish
+from eyechart.core.images import NO_IMAGE
+from eyechart.core.metrics import Grade, References
 from eyechart.core.samples import Sample
-from eyechart.store.entries import Unscored, parse_sample
+from eyechart.store.outputs import declare_measures, storable
 
 _PAGE = 5000
 _UNSCORED = """
-    SELECT records.cell, records.sample, answers.answer FROM records
+    SELECT records.cell, records.sample, answers.answer, finish, changes FROM records
     CROSS JOIN answers ON answers.key = records.answer
     WHERE status = 'ok' AND (scorer IS NOT :scorer OR score IS NULL)"""
+
+
+class Unscored(NamedTuple):
+    cell: int
+    sample: int
+    answer: str
+    finish: Finish | None = "stop"
+    changes: str | None = None
+    """`Record.changes`, as JSON."""
 
 
 class Scores:
@@ -29,13 +41,13 @@ class Scores:
             "SELECT id, name, content FROM samples WHERE data = ? ORDER BY position, name",
             [self._data],
         )
-        return {number: parse_sample(name, content) for number, name, content in rows}
+        return {number: _parsed(name, json.loads(content)) for number, name, content in rows}
 
     def corpus(self) -> References | None:
         [(packed,)] = self._db.execute("SELECT corpus FROM data WHERE id = ?", [self._data])
         return json.loads(zlib.decompress(packed)) if packed else None
 
-    def use_metric(self, metric: str, ceiling: float, scorer: str) -> None:
+    def use_metric(self, metric: str, ceiling: float, scorer: str, judged: bool) -> None:
         """From now on, scores by any other scorer count as missing."""
         self._scorer = scorer
         self._db.execute(
@@ -44,9 +56,9 @@ class Scores:
             [self._data, scorer],
         )
         self._db.execute(
-            """UPDATE data SET metric = :metric, ceiling = :ceiling, scorer = :scorer,
-            constant_key = iif(scorer IS :scorer, constant_key, NULL) WHERE id = :id""",
-            {"metric": metric, "ceiling": ceiling, "scorer": scorer, "id": self._data},
+            """UPDATE data SET metric = ?2, ceiling = ?3, scorer = ?4, judged = ?5,
+            constant_key = iif(scorer IS ?4, constant_key, NULL) WHERE id = ?1""",
+            [self._data, metric, ceiling, scorer, judged],
         )
 
     def unscored(self) -> Iterator[list[Unscored]]:
@@ -67,12 +79,19 @@ class Scores:
         )
         return [Unscored(*row) for row in rows]
 
-    def add(self, scored: Iterable[tuple[Unscored, float | None, str | None]]) -> None:
-        """Each with its score, or with why it has none."""
+    def add(self, graded: Iterable[tuple[Unscored, Grade | str]]) -> None:
+        """Each with its grade, or with why it has none."""
+        rows = []
+        for record, grade in graded:
+            values: list[object] = [grade, None, None, None, None]
+            if isinstance(grade, Grade):
+                declare_measures(self._db, grade.measures)
+                values = [None, *grade[:3], json.dumps(grade.measures) if grade.measures else None]
+            rows.append((self._scorer, *map(storable, values), record.cell, record.sample))
         self._db.executemany(
-            """UPDATE records SET scorer = ?, score = ?, score_error = ?
-            WHERE cell = ? AND sample = ?""",
-            ((self._scorer, score, error, r.cell, r.sample) for r, score, error in scored),
+            """UPDATE records SET scorer = ?, score_error = ?, score = ?, read = ?, outcome = ?,
+            measures = ? WHERE cell = ? AND sample = ?""",
+            rows,
         )
 
     def are_complete(self, cells: Iterable[int], samples: Iterable[int]) -> bool:
@@ -99,3 +118,9 @@ class Scores:
     def add_constant_scores(self, scores: Iterable[tuple[float, int]]) -> None:
         """Each score with its sample."""
         self._db.executemany("UPDATE samples SET constant_score = ? WHERE id = ?", scores)
+
+
+def _parsed(name: str, content: dict[str, Any]) -> Sample:
+    """All that scoring needs, which is all but the images."""
+    content["boxes"] = content.pop("true_boxes")
+    return Sample(name, NO_IMAGE, "").with_changes(content)

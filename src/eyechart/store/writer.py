@@ -6,13 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from eyechart.core.errors import EyechartError, InputError
+from eyechart.core.records import RunData
 from eyechart.store import schema
 from eyechart.store.grid import Grid
-from eyechart.store.results import Results
+from eyechart.store.outputs import Outputs
 from eyechart.store.scores import Scores
 
 _COMMIT_SECONDS = 0.25
@@ -20,13 +22,28 @@ _COMMIT_SECONDS = 0.25
 
 class Store:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
-        schema.create_tables(connection)
+        schema.bring_up_to_date(connection)
         connection.execute("PRAGMA cache_size = -65536")
         self.folder = folder
         self.grid = Grid(connection)
-        self.results = Results(connection)
+        self.outputs = Outputs(connection)
         self._db = connection
         self._committed = time.monotonic()
+
+    def read(self) -> RunData:
+        from eyechart.store.reader import run_in
+
+        return run_in(self._db, self.folder)
+
+    def kept(self, name: str, asked: Any) -> Any:
+        """A setting that a run keeps from its first answer on, so that its cells stay paired."""
+        stored = self.grid.setting(name) if self.outputs.has_any() else None
+        if None not in (stored, asked) and stored != asked:
+            raise InputError(
+                f"The run in {self.folder} was made with {name} {stored}, and its cells must stay "
+                f"paired. Use --{name} {stored}, or choose another --out folder."
+            )
+        return asked if stored is None else stored
 
     def scores(self, data: int) -> Scores:
         return Scores(self._db, data)
@@ -78,12 +95,15 @@ def writing(folder: Path) -> Iterator[Store]:
         store.commit()
 
 
-@contextmanager
-def rehearsing(folder: Path) -> Iterator[Store]:
-    """A copy in memory, for a dry run."""
+def check_writable(folder: Path) -> None:
     nearest = next(path for path in [folder, *folder.absolute().parents] if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot use {folder} as a run folder: {nearest} is no writable folder.")
+
+
+@contextmanager
+def rehearsing(folder: Path) -> Iterator[Store]:
+    """A copy in memory, for what must not change the run."""
     with schema.explained(folder), closing(schema.connect(None)) as copy:
         if (folder / schema.DATABASE).is_file():
             with closing(schema.connect(folder / schema.DATABASE)) as stored:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,7 +58,7 @@ class Blur(Strategy):
     sigma: float = Field(1.0, ge=0.3, le=50, description="The standard deviation, in pixels.")
 
     def apply(self, query: Query) -> Query:
-        return replace(query, image=query.image.filter(self._on_pixels, smooth=self._on_tensor))
+        return query.filtered(self._on_pixels, smooth=self._on_tensor)
 
     def _kernel(self) -> NDArray[np.float32]:
         radius = math.ceil(3 * self.sigma)

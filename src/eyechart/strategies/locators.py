@@ -53,7 +53,7 @@ def _written_box(query: Query, frame: Frame) -> Steps[Located]:
         text = f"detect {question.rstrip('?.')}"  # PaliGemma has no other way to write a box.
     else:
         text = f"{query.preamble}{question}. {_ASK_FOR_BOX}{_FORMS[frame.name]}"
-    reply: Reply = yield Request((Turn("user", text, (query.image,)),), _BOX_TOKENS)
+    reply: Reply = yield Request(query.asking(Turn("user", text, (query.image,))), _BOX_TOKENS)
     box = frame.read(reply.text)
     if box is None:
         return _whole_image(query, reply.text)

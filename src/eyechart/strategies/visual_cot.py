@@ -35,6 +35,10 @@ class VisualCot(Strategy):
         None, description="How the model writes boxes, in place of what its family declares."
     )
 
+    @property
+    def is_control(self) -> bool:
+        return self.locator in ("oracle", "random")
+
     def check(self, model: ModelInfo, samples: Sequence[Sample]) -> None:
         locator, frame = self._locator(model), self.frame or model.box_frame
         declare = f"If it writes boxes, say how with frame= ({', '.join(get_args(BoxFrame))})."
@@ -68,7 +72,7 @@ class VisualCot(Strategy):
         if frame and frame.name != "loc":  # PaliGemma knows single turns only.
             # A box that is not the model's own is shown as if it were.
             history = (
-                Turn("user", query.preamble + query.question, (query.image,)),
+                Turn("user", query.preamble + query.question, query.images, query.marks_images),
                 Turn("assistant", frame.write(found.box) if found.reply is None else found.reply),
             )
         return replace(

@@ -1,16 +1,19 @@
 """Turns specs into components."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from eyechart.core.component import Component
 from eyechart.core.errors import InputError, unknown_name
+from eyechart.core.limits import MAX_CELLS
 from eyechart.core.metrics import Metric
 from eyechart.core.models import DetectorSpec, ModelSpec
-from eyechart.core.perturbations import Perturbation
+from eyechart.core.perturbations import Perturbation, chained
 from eyechart.core.samples import DataSource
 from eyechart.core.strategies import Chain, Rewriter, Strategy
 from eyechart.study.catalog import Section, entries, groups
@@ -80,9 +83,15 @@ class Builder:
         return cast(Metric, self._build(self._find("metric", spec.head), spec))
 
     def perturbations(self, written: object) -> list[Perturbation]:
-        """Groups and severity ranges stand for several."""
+        """Groups and severity ranges stand for several; in a chain, for every combination."""
         if isinstance(written, Perturbation):
             return [written]
+        parts = split_chain(written) if isinstance(written, str) else written
+        if isinstance(parts, list | tuple) and (len(parts) > 1 or parts is written):
+            choices = [self.perturbations(part) for part in parts]
+            if not 0 < math.prod(map(len, choices)) <= MAX_CELLS or not choices:
+                raise InputError(f"A chain must stand for 1 to {MAX_CELLS:,} perturbations.")
+            return [chained([x for p in one for x in p.links]) for one in product(*choices)]
         spec = parse_spec(written)
         built = []
         for name in groups().get(spec.head.lower(), [spec.head]):

@@ -1,4 +1,4 @@
-"""The spec grammar: `name[:option,option…]`, with `+` between strategies."""
+"""The spec grammar: `name[:option,option…]`, with `+` between the links of a chain."""
 
 import re
 from collections.abc import Mapping
@@ -39,7 +39,11 @@ def parse_spec(written: object) -> Spec:
 
 
 def split_chain(text: str) -> list[str]:
-    return _split(text, "+")
+    """Not at the sign of a number, as in 1e+3."""
+    parts: list[str] = []
+    for part in _split(text, "+"):
+        parts += [f"{parts.pop()}+{part}" if parts and part[:1].isdigit() else part]
+    return parts
 
 
 def _parse_text(text: str) -> Spec:

@@ -14,11 +14,11 @@ from pydantic import create_model
 from eyechart.core.code_identity import code_identity
 from eyechart.core.component import Component
 from eyechart.core.errors import InputError, unknown_name
-from eyechart.core.images import Pixels, to_pixels
+from eyechart.core.images import Pixels
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import Metric, References, RuleMetric, Scorer
 from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
-from eyechart.core.perturbations import Perturbation, Severity, Transform
+from eyechart.core.perturbations import Context, Perturbation, Severity
 from eyechart.core.samples import DataSet, DataSource, Sample
 from eyechart.core.strategies import Query, Strategy
 from eyechart.study import catalog
@@ -58,14 +58,18 @@ class _Strategy(_FromFunction, Strategy):
         return self.call(query)
 
 
-class _Corruption(_FromFunction, Transform):
+class _Corruption(_FromFunction, Perturbation):
     given = 3
+    scope = "image"
     main = "severity"
 
     severity: Severity
 
-    def apply(self, pixels: Pixels, seed: int) -> Pixels:
-        return to_pixels(self.call(pixels.copy(), self.severity, self.random(seed, pixels)))
+    def apply(self, sample: Sample[Pixels], context: Context) -> Sample[Pixels]:
+        return sample.with_images(
+            self.call(pixels.copy(), self.severity, self.random(context.seed, pixels))
+            for pixels in sample.images
+        )
 
 
 class _Metric(_FromFunction, RuleMetric):
@@ -124,7 +128,7 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
         bases: Any = (_Plugged, plugin)
         cls = create_model(plugin.__name__, __base__=bases, __doc__=plugin.__doc__)
     elif wrapper is None or isinstance(plugin, type):
-        raise InputError(f"The {kind} '{name}' must subclass one of eyechart's {base.__name__}s.")
+        raise InputError(f"The {kind} '{name}' must subclass eyechart's {base.__name__}.")
     else:
         cls = _wrapped(wrapper, name, plugin)
     cls.keyword = name

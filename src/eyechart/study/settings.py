@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from eyechart.core.errors import InputError
+from eyechart.core.models import Runtime
+from eyechart.core.records import SeverityScale
 from eyechart.study.builder import is_loaded_pair, is_rows
 from eyechart.study.options import describe_problem
 
@@ -53,6 +55,7 @@ class Settings(BaseModel):
     metric: Any = None
     limit: int | None = Field(default=None, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**63)
+    severity: SeverityScale | None = None
     attention: bool = False
     save_images: bool = False
     device: str | None = None
@@ -62,6 +65,11 @@ class Settings(BaseModel):
     tables: list[Layout] = []
     required: dict[Literal["model", "data", "metric"], str] = {}
     """What a recipe leaves to the user, with the advice to show if it is missing."""
+
+    @property
+    def runtime(self) -> Runtime:
+        precision = None if self.precision == "auto" else self.precision
+        return Runtime(self.device, precision, self.batch_size)
 
 
 def checked_settings(written: Mapping[str, Any], origin: str) -> Settings:

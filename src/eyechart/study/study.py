@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from eyechart.core.errors import InputError
 from eyechart.core.limits import MAX_CELLS
 from eyechart.core.metrics import Metric
-from eyechart.core.models import ModelSpec, Runtime
-from eyechart.core.perturbations import Attack, Clean, Perturbation, Supplied
+from eyechart.core.models import ModelSpec
+from eyechart.core.perturbations import Clean, Perturbation, chained
+from eyechart.core.records import Condition
 from eyechart.core.samples import DataSource
 from eyechart.core.strategies import Chain
 from eyechart.study.builder import Builder
@@ -29,7 +30,7 @@ class Study:
     models: list[ModelSpec]
     data: list[DataSource]
     perturbations: list[Perturbation]
-    """With the baselines and noise controls that they need."""
+    """With the baselines and controls that they need."""
     strategies: list[Chain]
     metric: Metric | None
     settings: Settings
@@ -39,15 +40,6 @@ class Study:
     @property
     def cells_per_data_set(self) -> int:
         return len(self.models) * len(self.perturbations) * len(self.strategies)
-
-    @property
-    def runtime(self) -> Runtime:
-        precision = self.settings.precision
-        return Runtime(
-            self.settings.device,
-            None if precision == "auto" else precision,
-            self.settings.batch_size,
-        )
 
     def as_written(self) -> dict[str, Any]:
         """The resolved study, as a study file has it."""
@@ -100,21 +92,41 @@ def resolve_study(source: str | Path | None, overrides: Mapping[str, Any]) -> St
     return study
 
 
-def baseline_of(perturbation: Perturbation) -> Clean:
-    return Clean(canvas=perturbation.canvas)
+def condition_of(perturbation: Perturbation) -> Condition:
+    level, threat, control = perturbation.level, perturbation.threat, _control_of(perturbation)
+    return Condition(
+        spec=perturbation.spec,
+        keyword="+".join(link.keyword for link in perturbation.links),
+        kind=perturbation.kind,
+        group=perturbation.group,
+        series=perturbation.spec_without(level.option) if level else perturbation.spec,
+        level=level.value if level else None,
+        unit=level.unit if level else "",
+        norm=threat.norm if threat else None,
+        budget=threat.budget if threat else None,
+        baseline=Clean(canvas=perturbation.canvas).spec,
+        attack=perturbation.spec_without("against"),
+        canvas=perturbation.canvas,
+        on=perturbation.on,
+        against=perturbation.against if perturbation.scope == "strategy" else None,
+        source=perturbation.source.label if perturbation.source else None,
+        encoder=perturbation.encoder,
+        control=control.spec if control else None,
+    )
 
 
-def noise_control_of(perturbation: Perturbation) -> Perturbation | None:
-    """Random noise with the attack's budget, which any working attack must beat."""
-    if not isinstance(perturbation, Attack | Supplied) or not perturbation.budget_levels:
+def _control_of(perturbation: Perturbation) -> Perturbation | None:
+    """On the same canvas, and as often as the perturbation lands on a crop."""
+    if perturbation.control is None:
         return None
-    options = {"eps": f"{perturbation.budget_levels}/255", "canvas": perturbation.canvas}
-    return Builder().perturbations({"uniform_noise": options})[0]
+    [control] = Builder().perturbations(perturbation.control)
+    again = {"on": "both"} if perturbation.on == "both" else {}
+    return chained(control.links, canvas=perturbation.canvas, **again)
 
 
 def _with_controls(listed: list[Perturbation]) -> list[Perturbation]:
-    controls = [noise_control_of(perturbation) for perturbation in listed]
-    return [Clean(), *map(baseline_of, listed), *listed, *filter(None, controls)]
+    baselines = [Clean(canvas=perturbation.canvas) for perturbation in listed]
+    return [Clean(), *baselines, *listed, *filter(None, map(_control_of, listed))]
 
 
 def _check_size(cells: int) -> None:

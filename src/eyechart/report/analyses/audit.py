@@ -22,7 +22,7 @@ def audit_of(cell: Cell) -> Row:
     rise = cell.values("loss_end") - cell.values("loss_start")
     rises = known(rise[cell.values("steps") > 0])
     rose = int((rises > 0).sum())
-    noise = panel.cells.get((cell.condition.noise_control or "", cell.strategy))
+    noise = panel.cells.get((cell.condition.control or "", cell.strategy))
     below_noise = panel.ruler.difference(noise.scores, cell.scores) if noise else NOTHING
     milder = _next_milder(cell)
     above_milder = panel.ruler.difference(cell.scores, milder.scores) if milder else NOTHING

@@ -81,7 +81,7 @@ def _selected(panels: Sequence[Panel], layout: Layout) -> list[Cell]:
     if "perturbation" in where:
         return cells
     if "family" not in where:
-        added = {cell.condition.noise_control for panel in panels for cell in panel}
+        added = {cell.condition.control for panel in panels for cell in panel}
         cells = [cell for cell in cells if cell.condition.spec not in added]
     # Of `clean` and `clean:canvas=model`, only the one that the other cells are paired with.
     baselines = {c.condition.baseline for c in cells if c.condition.kind != "clean"}

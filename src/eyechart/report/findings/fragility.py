@@ -94,7 +94,7 @@ def attack_finding(cells: Sequence[Cell]) -> Finding:
     changes = known(worst.values("linf"))
     size = f" moves no pixel by more than {changes.max():.0f}/255, and" if len(changes) else ""
     sentences = [f"{name_of(worst)}{size} leaves a score of {stated(worst.score)}."]
-    noise = worst.panel.cells.get((worst.condition.noise_control or "", worst.strategy))
+    noise = worst.panel.cells.get((worst.condition.control or "", worst.strategy))
     if noise and is_defined(noise.pdr):
         sentences += [f"Under random noise of that size {_change(noise.pdr)}."]
     if tone != "harm":

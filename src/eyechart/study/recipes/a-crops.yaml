@@ -7,6 +7,7 @@ data:
   - sroie:root=visual-cot,instruction=[],max_new_tokens=128
   - docvqa:root=visual-cot,instruction=[],max_new_tokens=128
   - textcaps:root=visual-cot,instruction=[],max_new_tokens=128
+severity: pixels
 perturb:
   - common8:5
   - encoder_bim:5

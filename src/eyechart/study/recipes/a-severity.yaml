@@ -2,6 +2,7 @@ title: "Paper A, Figure 2: accuracy over severity"
 model: llava:liuhaotian/llava-v1.5-7b,name=LLaVA-1.5-7b
 data:
   - cub:root=visual-cot,instruction=[],max_new_tokens=128
+severity: pixels
 perturb: [common8, encoder_bim, encoder_fgsm, encoder_pgd, encoder_cw]
 strategy: [direct, visual_cot]
 required:

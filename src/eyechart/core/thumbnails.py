@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eyechart.core.images import Pixels, largest_change, to_jpeg
+from eyechart.core.images import Pixels, to_jpeg
 
 _SIDE = 384
 _QUALITY = 80
@@ -29,7 +29,7 @@ def difference(clean: Pixels, perturbed: Pixels) -> bytes:
         cv2.resize(pixels, _small_size(clean), interpolation=cv2.INTER_NEAREST).astype(np.int16)
         for pixels in (clean, perturbed)
     )
-    largest = max(largest_change(clean, perturbed), 1)
+    largest = max(int(cv2.norm(clean, perturbed, cv2.NORM_INF)), 1)
     return to_jpeg((128 + (after - before) * 127 // largest).astype(np.uint8), _QUALITY)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from eyechart.attacks.auto.wording import words
 from eyechart.attacks.objectives import ReplyObjective, log_softplus, reference
-from eyechart.attacks.wording import words
 from eyechart.core.models import Differentiable, Tokens
-from eyechart.core.perturbations import Victim
+from eyechart.core.victims import Victim
 
 if TYPE_CHECKING:
     from torch import Tensor

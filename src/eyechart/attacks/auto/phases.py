@@ -1,11 +1,11 @@
-"""The stages of `auto`: what each aims at, and with what share of the steps."""
+"""The phases of `auto`: what each aims at, and with what share of the steps."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from eyechart.attacks.aims import Descent, Keywords, WrongTurn
-from eyechart.attacks.examiner import Examiner
+from eyechart.attacks.auto.aims import Descent, Keywords, WrongTurn
+from eyechart.attacks.auto.examiner import Examiner
 from eyechart.attacks.objectives import CrossEntropy, ReplyObjective
 from eyechart.core.calls import Steps
 from eyechart.core.models import Tokens
@@ -15,7 +15,7 @@ _LAST_RESORT = "Word"
 
 
 @dataclass(frozen=True)
-class Stage:
+class Phase:
     aim: Callable[[Examiner], Steps[ReplyObjective]]
     share: float
     """Of the steps."""
@@ -29,7 +29,7 @@ class Stage:
     """Whether it goes on past a wrong answer that may be a synonym."""
 
 
-def stages_for(examiner: Examiner) -> tuple[Stage, ...]:
+def phases_for(examiner: Examiner) -> tuple[Phase, ...]:
     if examiner.victim.sample.is_caption:
         return _FOR_CAPTIONS
     reply, floor = examiner.accepted, examiner.wording.floor
@@ -85,14 +85,14 @@ def _keywords(examiner: Examiner) -> Steps[ReplyObjective]:
 
 
 _FOR_SURVIVORS = (
-    Stage(_rival, 0.15, restarts=True),
-    Stage(_keywords, 0.1, restarts=True, near=math.inf),
-    Stage(_less_credit, 0.25),
+    Phase(_rival, 0.15, restarts=True),
+    Phase(_keywords, 0.1, restarts=True, near=math.inf),
+    Phase(_less_credit, 0.25),
 )
-_FOR_ANSWERS = (Stage(_plainly_wrong, 0.2, insists=True), Stage(_no_credit, 0.3), *_FOR_SURVIVORS)
-_FOR_SPREAD_CREDIT = (Stage(_less_credit, 0.5), *_FOR_SURVIVORS)
+_FOR_ANSWERS = (Phase(_plainly_wrong, 0.2, insists=True), Phase(_no_credit, 0.3), *_FOR_SURVIVORS)
+_FOR_SPREAD_CREDIT = (Phase(_less_credit, 0.5), *_FOR_SURVIVORS)
 _FOR_CAPTIONS = (
-    Stage(_keywords, 0.45, near=math.inf, every=2),
-    Stage(_rival, 0.3, restarts=True),
-    Stage(_keywords, 0.25, near=math.inf, every=2),
+    Phase(_keywords, 0.45, near=math.inf, every=2),
+    Phase(_rival, 0.3, restarts=True),
+    Phase(_keywords, 0.25, near=math.inf, every=2),
 )

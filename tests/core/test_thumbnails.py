@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyechart.core.images import to_pixels
-from eyechart.engine.thumbnails import difference, thumbnail
+from eyechart.core.thumbnails import difference, thumbnail
 
 sides = st.one_of(st.integers(1, 4), st.integers(380, 1700))
 

@@ -6,15 +6,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from eyechart.attacks.aims import parting
 from eyechart.attacks.ascent import Ascent
+from eyechart.attacks.auto.aims import parting
+from eyechart.attacks.auto.wording import Wording
 from eyechart.attacks.objectives import ReplyObjective, reference
 from eyechart.attacks.passes import Logits
-from eyechart.attacks.wording import Wording
 from eyechart.core.calls import Steps
 from eyechart.core.models import Differentiable, Tokens
-from eyechart.core.perturbations import Victim
-from eyechart.core.views import Picture
+from eyechart.core.victims import Shown, Victim
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -60,11 +59,11 @@ class Examiner:
 
     def examine(self, point: Tensor, objective: ReplyObjective | None = None) -> Steps[None]:
         """Decode the 8-bit image, and keep it if it is the worst case so far."""
-        picture = self._ascent.picture(point)
-        answer = yield from self.victim.answer(picture)
+        shown = self._ascent.shown(point)
+        answer = yield from self.victim.answer(shown)
         reply = self.model.answer_tokens(answer)
         if self.wording.is_wrong(answer):
-            holds = yield from self._holds(picture, reply)
+            holds = yield from self._holds(shown, reply)
             rank = Rank(self.wording.floor, not holds, not self.is_plain(reply))
         else:
             rank = Rank(self.wording.score(answer))
@@ -98,26 +97,26 @@ class Examiner:
         is_suggested = position is not None and reply[position] in suggested[position]
         return not is_suggested and self.wording.is_plain(self.model.token_text(reply))
 
-    def grey(self) -> Picture:
-        return self._ascent.picture(self._ascent.origin * 0 + 0.5)
+    def grey(self) -> Shown:
+        return self._ascent.shown(self._ascent.origin * 0 + 0.5)
 
     def find_synonyms(self) -> Steps[None]:
         """An image of a cat makes "feline" likelier than a grey one does, and "dog" less so."""
-        clean = yield from self._chances(self._ascent.picture(self._ascent.origin))
+        clean = yield from self._chances(self._ascent.shown(self._ascent.origin))
         grey = yield from self._chances(self.grey())
         likeliest = clean.topk(min(_SYNONYM_CANDIDATES, clean.shape[1])).indices
         helped = (clean > grey).gather(1, likeliest)
         rows = zip(likeliest, helped, strict=True)
         self._suggested = self.accepted, [set(tokens[mask].tolist()) for tokens, mask in rows]
 
-    def _chances(self, picture: Picture) -> Steps[Tensor]:
-        request = yield from self.victim.final_request(picture)
+    def _chances(self, shown: Shown) -> Steps[Tensor]:
+        request = yield from self.victim.final_request(shown)
         chances: Tensor = yield Logits(
             read=lambda logits: logits.log_softmax(1), request=request, reply=self.accepted
         )
         return chances
 
-    def _holds(self, picture: Picture, reply: Tokens) -> Steps[bool]:
+    def _holds(self, shown: Shown, reply: Tokens) -> Steps[bool]:
         """Whether a wrong reply stays wrong if a near tie falls the other way."""
 
         def read(logits: Tensor) -> bool:
@@ -128,5 +127,5 @@ class Examiner:
                 if token != reply[position]
             )
 
-        request = yield from self.victim.final_request(picture)
+        request = yield from self.victim.final_request(shown)
         return bool((yield Logits(read=read, request=request, reply=reply)))

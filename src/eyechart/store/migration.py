@@ -1,0 +1,35 @@
+"""From format 1 to format 2. No key changes, so a run resumes where it stopped."""
+
+import json
+import re
+import sqlite3
+
+_AGAINST_DIRECT = re.compile(r",against=direct|(?<=:)against=direct,|:against=direct$")
+_FILL = """
+UPDATE answers SET distance = linf;
+UPDATE crafts SET status = iif(error IS NULL, 'ok', 'error');
+UPDATE cells SET is_control = (
+    SELECT label GLOB '*_cot:*locator=oracle*' OR label GLOB '*_cot:*locator=random*'
+    FROM components WHERE id = strategy);
+UPDATE data SET judged = metric GLOB 'judge:*';
+UPDATE components SET facts = 'null' WHERE kind = 'perturbation';
+INSERT INTO settings VALUES ('severity', '"pixels"')"""
+
+
+def fill_from_format_1(db: sqlite3.Connection) -> None:
+    """Format 2's tables and columns are there, and empty."""
+    query = "SELECT facts FROM components WHERE kind = 'perturbation'"
+    for (written,) in db.execute(query).fetchall():
+        facts = json.loads(written)
+        is_severity = facts["budget"] is None or re.match(r"[^:]+:\d(,|$)", facts["spec"])
+        facts |= {
+            "unit": "" if facts["level"] is None else "severity" if is_severity else "/255",
+            "norm": None if facts["budget"] is None else "linf",
+            "attack": _AGAINST_DIRECT.sub("", facts["spec"]),
+            "canvas": "image" if facts["baseline"] == "clean" else "model",
+            "control": facts.pop("noise_control"),
+        }
+        names = ", ".join(f'"{name}"' for name in facts)
+        db.execute(f"INSERT INTO conditions ({names}) VALUES (:{', :'.join(facts)})", facts)
+    for statement in _FILL.split(";"):
+        db.execute(statement)
