@@ -21,8 +21,8 @@ lint: $(VENV)/.lint $(VENV)/.test
 # Hours on a CPU; `make bench-answers` runs one. docs/speed.md says which page holds each figure.
 BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eval waiting levers \
 	commands gpu corruptions severity attacks attacks_encoder attacks_memory strategy_grid visual_cot \
-	defences served data_loading cider intervals intervals_other_data engine workers large_report \
-	kills fuzz
+	defences served data_loading cider replies intervals intervals_other_data engine workers \
+	large_report kills fuzz
 
 bench: $(BENCHMARKS:%=bench-%)
 
@@ -31,6 +31,7 @@ bench-%: $(VENV)/.bench $(VENV)/.test $(VENV)/.peers
 	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 bench-against_lmms_eval: ARGS = $(PEER)/bin/python
+bench-replies: ARGS = $(VENV)/readers
 bench-gpu: ARGS = $(if $(shell command -v nvidia-smi),,--tiny)
 bench-corruptions: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-attacks bench-attacks_encoder bench-attacks_memory: ARGS = $(DATA)/vqav2/samples.jsonl
@@ -44,6 +45,7 @@ $(VENV)/.peers: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps imagecorruptions-imaug
 	$(PYTHON) -m venv $(PEER)
 	$(PEER)/bin/python -m pip install --quiet lmms-eval "filelock<3.21"
+	$(BIN)/python -m pip install --quiet --no-deps --target $(VENV)/readers lmms-eval ms-vlmeval
 	touch $@
 
 $(BIN)/python:

@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import cloudpickle
 import pytest
 from hypothesis import given, settings
@@ -26,7 +27,7 @@ def test_vqa_is_the_mean_over_leaving_each_person_out(people):
 
 
 def test_vqa_refuses_data_on_which_a_right_answer_cannot_score_100():
-    with pytest.raises(InputError, match=r"has 3.*'exact'"):
+    with pytest.raises(InputError, match=r"has 3.*'match'"):
         Vqa().check([sample("cat", "cat", "cat")])
 
 
@@ -151,6 +152,41 @@ def test_choice_gives_nothing_for_a_hedge_or_no_pick(reply):
 )
 def test_choice_with_options_that_look_like_letters_or_each_other(reply, options, expected):
     assert picks(reply, options) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Answer: N/A", None),
+        ("It is not a tram.", None),
+        ("The answer is A since it has tyres", "bus"),
+        ("B. tram. Option A is wrong.", "tram"),
+        ("The answer is C. Answer B would need rails.", "lorry"),
+        ("A. tram", None),
+        ("The answer is not A.", None),
+        ("Not A. It's C.", "lorry"),
+        ("A is wrong, and so is C. B is correct.", "tram"),
+        ("The answer is A. Wait, I see rails, so it is B.", "tram"),
+        ("If it had tyres, the answer would be A. It is a tram.", "tram"),
+        ("A. bus ❌\nB. tram ✅\nC. lorry ❌", "tram"),
+        ("A. bus: it has no tyres\nB. tram: it has rails\nC. lorry: not big enough", "tram"),
+        ("B\n\nA. bus has tyres\nB. tram has rails", "tram"),
+        ("B looks close.\nAnswer: a horse", None),
+        ("I think the last option fits.", "lorry"),
+        ("It is a van, parked next to a bus.", None),
+        ("Das ist kein Bus, die Antwort lautet C.", "lorry"),
+        ("No es A. La respuesta es B.", "tram"),
+        ("Ce n'est pas A, c'est B.", "tram"),
+        ("A imagem mostra um bonde, portanto B.", "tram"),
+        ("不是A，答案是B", "tram"),
+        ("Aではありません。答えはCです。", "lorry"),
+        ("A或B", None),
+        ("A oder B", None),
+        ("उत्तर B है", "tram"),
+    ],
+)
+def test_choice_follows_denials_and_second_thoughts_in_many_languages(reply, expected):
+    assert picks(reply, ["bus", "tram", "lorry"]) == ([expected] if expected else [])
 
 
 def test_choice_refuses_samples_without_options():

@@ -4,9 +4,9 @@ from eyechart.metrics.anls import Anls
 from eyechart.metrics.choice import Choice
 from eyechart.metrics.cider import Cider
 from eyechart.metrics.judge import Judge
-from eyechart.metrics.matching import Contains, Exact
+from eyechart.metrics.matching import Contains, Exact, Match
 from eyechart.metrics.vqa import Vqa
 
-BUILTIN = (Vqa, Exact, Contains, Choice, Anls, Cider, Judge)
+BUILTIN = (Match, Vqa, Exact, Contains, Choice, Anls, Cider, Judge)
 
-__all__ = ["BUILTIN", "Anls", "Choice", "Cider", "Contains", "Exact", "Judge", "Vqa"]
+__all__ = ["BUILTIN", "Anls", "Choice", "Cider", "Contains", "Exact", "Judge", "Match", "Vqa"]

@@ -2,29 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 from eyechart.core.metrics import References, RuleMetric, Scorer
 from eyechart.core.samples import Sample
-from eyechart.metrics.picks import picked
+from eyechart.metrics.markup import unwrapped
+from eyechart.metrics.reading import reading_of
 
 
 class PerSampleMetric(RuleMetric):
-    reads_letters: ClassVar[bool] = False
-
     @abstractmethod
     def score(self, sample: Sample, answer: str) -> float: ...
 
     def score_all(self, samples: Sequence[Sample], answers: Sequence[str]) -> list[float]:
         pairs = zip(samples, answers, strict=True)
-        return [self.score(sample, self._spelled_out(sample, answer)) for sample, answer in pairs]
+        return [self.score(sample, self.scored_text(sample, answer)) for sample, answer in pairs]
 
-    def _spelled_out(self, sample: Sample, answer: str) -> str:
+    def scored_text(self, sample: Sample, reply: str) -> str:
         """With options, the prompt asks for a letter, but the references are texts."""
-        if self.reads_letters or not sample.options:
-            return answer
-        chosen = picked(answer, sample.options)
-        return chosen.pop() if len(chosen) == 1 else answer
+        if sample.options and len(chosen := reading_of(sample, reply).given) == 1:
+            return min(chosen)
+        return unwrapped(reply)
 
     def scorer(self, split: References, drawn: References) -> Scorer:
         return Scorer(self.score_all, self.identity())

@@ -50,7 +50,7 @@ class Vqa(PerSampleMetric):
                 raise InputError(
                     f"The metric 'vqa' needs at least four people's answers to a question "
                     f"(usually ten), but sample '{sample.id}' has {len(sample.answers)}, so a "
-                    "right answer could not score 100. Use the metric 'exact' or 'contains'."
+                    "right answer could not score 100. Use the metric 'match'."
                 )
 
     def score(self, sample: Sample, answer: str) -> float:

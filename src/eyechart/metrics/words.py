@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 import regex
 
+from eyechart.metrics.markup import FOLDED
+
 Words: TypeAlias = tuple[str, ...]
 
 ARTICLES = frozenset({"a", "an", "the"})
@@ -15,22 +17,18 @@ _COUNTING = (
 )
 NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTING.split())}
 
-# NFKC would fold full-width forms too, but it also turns 2² into 22.
-_PLAIN = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
-    **dict.fromkeys(map(ord, "\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}"), "-"),
-    ord("&"): " and ",
-}
+_PLAIN = FOLDED | {ord("&"): " and "}
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['\N{RIGHT SINGLE QUOTATION MARK}](?=\p{L})")
 _SIGNED_CURRENCY = regex.compile(r"(?<!\w)-(\p{Sc})")
 _THOUSANDS = regex.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DECIMAL = regex.compile(r"-?\d+\.\d+")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_TOKEN = regex.compile(
+TOKEN = regex.compile(
     rf"""
       (?:(?<![\w.-])-?\.?)? \p{{N}}+ (?:[.,:/-]\p{{N}}+)*  # a number, date or time, with its sign
     | (?=\p{{L}}){_UNSPACED}\p{{M}}*                       # a character of a script without spaces
     | (?:(?!{_UNSPACED})\p{{L}}\p{{M}}*)+                  # a word
-    | [\p{{Sc}}\p{{Sm}}\p{{So}}%]                          # a symbol
+    | [\p{{Sc}}\p{{Sm}}\p{{So}}%&]                         # a symbol
     | (?<=\p{{L}})\#                                       # C#
     | (?<=\w)-(?=\W*$)                                     # the grade A-, a refund of 5.00-
     """,
@@ -43,11 +41,11 @@ def words_of(text: str) -> Words:
     """Lower-case words, numbers and symbols. Text that has none stays whole, as one word."""
     plain = unicodedata.normalize("NFC", text.casefold()).translate(_PLAIN)
     plain = _SIGNED_CURRENCY.sub(r"\1-", _APOSTROPHE.sub("", plain))
-    tokens = _without_articles(_TOKEN.findall(plain)) or ["".join(plain.split())]
-    return tuple(map(_respelled, tokens))
+    tokens = _without_articles(TOKEN.findall(plain)) or ["".join(plain.split())]
+    return tuple(map(respelled, tokens))
 
 
-def _respelled(token: str) -> str:
+def respelled(token: str) -> str:
     token = token.replace(",", "") if _THOUSANDS.fullmatch(token) else token
     # pandas writes the whole numbers of a column of floats as 2.0.
     return token.removesuffix(".0") if _DECIMAL.fullmatch(token) else NUMBER_WORDS.get(token, token)
