@@ -1,18 +1,29 @@
-"""How often the 95% intervals hold the truth, and how `compare` errs, by simulation.
+"""How often the 95% intervals hold the truth, and how often a claim is false, by simulation.
 
-Usage: python benchmarks/intervals.py [coverage|compare|speed] [TRIALS]
+Usage: python benchmarks/intervals.py [coverage|compare|winners|speed] [TRIALS]
 """
 
+import re
 import sys
 import time
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from eyechart import stats
+from eyechart.report import findings
+from eyechart.report.compare import compare
+from eyechart.report.findings.strategies import best_defence
+from eyechart.report.runs import panels_of
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.synthetic_runs import cell, synthetic_run
 
 SIZES = (20, 50, 100, 500)
+_CLAIM = re.compile("scores higher than|helps under|It gains|It costs|It is (more|less)|is better")
 
 
 @dataclass(frozen=True)
@@ -100,10 +111,10 @@ def coverage_of_means(world, n, trials):
     halfway = (world.clean + world.perturbed) / 2
     means = [world.clean, world.perturbed, world.perturbed, world.clean, halfway, halfway]
     figures = (
-        lambda s, cell, *rest: stats.Score(s[cell], *rest),
-        lambda s, cell, *rest: stats.Difference(s[0], s[cell], *rest),
-        lambda s, cell, *rest: stats.DropRate(s[0], s[cell], *rest),
-        lambda s, cell, *rest: stats.DropRateDifference(s[0], s[cell], s[3], s[3 + cell], *rest),
+        lambda s, at, *rest: stats.Mean([s[at]], *rest),
+        lambda s, at, *rest: stats.Difference(s[[0, at]], *rest),
+        lambda s, at, *rest: stats.DropRate(s[[0, at]], *rest),
+        lambda s, at, *rest: stats.DropRateDifference(s[[0, at, 3, 3 + at]], *rest),
     )
     estimates = [[] for _ in figures]
     for _ in range(trials):
@@ -115,25 +126,66 @@ def coverage_of_means(world, n, trials):
     return [share_covering(*pair) for pair in zip(estimates, truths, strict=True)]
 
 
-def alarms(world, n, trials, *, cells=40, drop=0.0, max_drop=0.0):
-    """Percent of studies that flag the first cell (with a drop) or any cell (without), and the
-    percent of scores that differ between the runs.
+def alarms(world, n, trials, *, cells=40, drop=0.0, max_drop=0.0, everywhere=False):
+    """Percent of studies with a regression, and the percent of scores that differ between runs.
 
-    Every cell also drops by `max_drop`, the most that must not be flagged. Cells are independent,
-    which is the worst case for false alarms.
+    The first cell falls by `drop`, or all do. Every cell also falls by `max_drop`, the most that
+    must not be flagged. Cells are independent, which is the worst case for false alarms.
     """
     random = np.random.default_rng([n, cells, *world.name.encode()])
     raised, changed = [], []
     for _ in range(trials):
         drops = []
-        for cell, base in enumerate(np.linspace(world.clean, world.perturbed, cells)):
-            new = base - max_drop - (drop if cell == 0 else 0)
+        for at, base in enumerate(np.linspace(world.clean, world.perturbed, cells)):
+            new = base - max_drop - (drop if at == 0 or everywhere else 0)
             scores, images = world.draw(random, n, [base, new])
-            drops.append(stats.Difference(*scores, images, world.ceiling))
-        flags = [verdict.regressed for verdict in stats.find_regressions(drops, max_drop)]
-        raised.append(flags[0] if drop else any(flags))
+            drops.append(stats.Difference(scores, images, world.ceiling))
+        pooled, alone = stats.regression_p_values(drops, max_drop)
+        raised.append(min(pooled, *alone) <= stats.FALSE_ALARM_RATE)
         changed.append(np.mean(scores[0] != scores[1]))
     return 100 * np.mean(raised), 100 * np.mean(changed)
+
+
+def copies_alarms(world, n, trials, cells=11):
+    """As `alarms`, where every cell changes on the very same samples."""
+    random = np.random.default_rng([n, *world.name.encode()])
+    draws = (world.draw(random, n, [world.clean] * 2) for _ in range(trials))
+    found = (stats.regression_p_values([stats.Difference(*d, 100)] * cells) for d in draws)
+    return 100 * np.mean([min(pooled, *alone) <= 0.05 for pooled, alone in found])
+
+
+def gate_on(images, questions, cells, new_score):
+    """What `compare` says of a fall from 100 to `new_score` in every cell."""
+    specs = ["clean", *(f"corruption{number}:1" for number in range(cells - 1))]
+    base, new = (
+        synthetic_run(*(cell(s, [score] * images * questions) for s in specs), per_image=questions)
+        for score in (100, new_score)
+    )
+    table = compare(base, new)
+    return next((name for name in ("regression", "incomplete") if table[name].any()), "passes")
+
+
+def winners(world, n, trials, models, defences):
+    """Percent of reports that call any of equally good models or defences better than another."""
+    names = [f"m{number}" for number in range(models)]
+    strategies = ["direct", *(f"jpeg:{50 + number}" for number in range(defences))]
+    specs = ["clean", "zoom_blur:3", "shot_noise:3", "pgd:eps=4/255"]
+    places = list(product(names, specs, strategies))
+    run = synthetic_run(
+        *(cell(spec, [0] * n, strategy, model) for model, spec, strategy in places),
+        axes={name: {"encoder": name} for name in names},
+        per_image=world.questions[1],
+    )
+    means = [world.clean if spec == "clean" else world.perturbed for _, spec, _ in places]
+    random, claimed = np.random.default_rng([n, models, defences]), 0
+    for _ in range(trials):
+        run.records["score"] = world.draw(random, n, means)[0].ravel()
+        panels = panels_of([run])
+        found = list(findings.axis_findings(panels))
+        for panel in panels if defences else []:
+            found += [best_defence(panel), *findings.strategy_findings(panel)]
+        claimed += any(_CLAIM.search(f"{one.headline} {one.text}") for one in found)
+    return 100 * claimed / trials
 
 
 def print_coverage(trials):
@@ -166,10 +218,26 @@ def print_compare(trials):
             f"{world.name} ({false_alarms[500][1]:.0f}% of scores differ):",
             *(f"false alarms at n = {n}: {rate:.1f};" for n, (rate, _) in false_alarms.items()),
             f"with one cell: {alarms(world, 500, trials * 5, cells=1)[0]:.1f};",
+            f"with 11 copies of one cell: {copies_alarms(world, 100, trials):.1f};",
             f"at max_drop = 5: {alarms(world, 500, trials, max_drop=5)[0]:.1f};",
-            f"10-point drop caught: {alarms(world, 500, trials, drop=10)[0]:.1f}",
+            f"10 points in one cell caught: {alarms(world, 500, trials // 4, drop=10)[0]:.1f};",
+            f"2 in all: {alarms(world, 500, trials // 4, drop=2, everywhere=True)[0]:.1f}",
             flush=True,
         )
+    sizes = [(8, 1, cells) for cells in (1, 11, 100, 500)] + [(6, 20, 9), (5, 1, 9)]
+    for images, questions, cells in sizes:
+        fallen, same = (gate_on(images, questions, cells, score) for score in (0, 100))
+        print(f"{images} images × {questions}, {cells} cells: to 0 {fallen}; identical {same}")
+
+
+def print_winners(trials):
+    print(f"\nAny winner among equals, in % of {trials} studies")
+    for models, defences in ((2, 0), (4, 0), (1, 1), (1, 6), (3, 2)):
+        rates = []
+        for n, questions in ((24, 3), (200, 1)):
+            world = World("equals", 70, 50, questions=(questions, questions))
+            rates.append(f"n = {n}: {winners(world, n, trials, models, defences):.1f}")
+        print(f"{models} models, {defences} defences:", "; ".join(rates), flush=True)
 
 
 def print_speed(_trials):
@@ -184,6 +252,11 @@ def print_speed(_trials):
 
 
 if __name__ == "__main__":
-    parts = {"coverage": print_coverage, "compare": print_compare, "speed": print_speed}
+    parts = {
+        "coverage": print_coverage,
+        "compare": print_compare,
+        "winners": print_winners,
+        "speed": print_speed,
+    }
     for part in sys.argv[1:2] or parts:
         parts[part](int(sys.argv[2]) if sys.argv[2:] else 2000)

@@ -90,6 +90,8 @@ def test_compare_fails_on_a_regression_only(command, colours, finished, tmp_path
     assert command("compare", finished, finished)[0] == 0
     assert command("compare", worse, finished)[0] == 0
     assert command("compare", finished, worse)[0] == 1
+    assert command("compare", finished, finished, "--min-score", 100)[0] == 0
+    assert command("compare", worse, worse, "--min-score", 1)[0] == 1
 
 
 def test_dry_run_counts_gradient_steps(command, tiny_vlm, shapes_file, tmp_path):

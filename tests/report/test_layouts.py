@@ -48,7 +48,7 @@ def test_labels_errors_and_a_smaller_n_show_in_a_layout():
         cell("pgd:eps=8/255,against=direct", [0, None], "jpeg"),
     ]
     text = render(laid_out(cells, rows=["strategy"], columns=["family"]), "markdown")
-    for part in ["pgd: transfer from direct", "pgd: errors: 1", "n=1", "| 4 |"]:
+    for part in ["pgd: transfer from direct", "1 error: 0.0 to 50.0", "n=1", "| 4 |"]:
         assert part in text
 
 

@@ -11,11 +11,11 @@ from eyechart import stats
 
 
 def mean_difference(*arguments):
-    return stats.mean_over([[stats.Difference(*arguments)]])
+    return stats.mean_over([[stats.Difference(arguments[:2], *arguments[2:])]])
 
 
 def drop_rate_difference(*arguments):
-    return stats.mean_over([[stats.DropRateDifference(*arguments)]])
+    return stats.mean_over([[stats.DropRateDifference(arguments[:4], *arguments[4:])]])
 
 
 def right(count, n):
@@ -26,23 +26,66 @@ def width(estimate):
     return estimate.high - estimate.low
 
 
-@pytest.mark.parametrize(("count", "n"), [(1, 20), (10, 20), (90, 100), (600, 2000)])
-def test_independent_scores_get_about_the_mid_p_interval(count, n):
-    def bound(tail):
-        def beyond(p):
-            return reference.binom.cdf(count, n, p) - reference.binom.pmf(count, n, p) / 2 - tail
+@pytest.mark.parametrize("among", [1, 10])
+@pytest.mark.parametrize(("count", "n"), [(0, 8), (1, 20), (10, 20), (20, 20), (600, 2000)])
+def test_independent_scores_get_wilsons_interval(count, n, among):
+    expected = reference.binomtest(count, n).proportion_ci(1 - 0.05 / among, "wilson")
+    found = stats.mean_over([[stats.Mean([right(count, n)], range(n), 100)]], among)
+    assert found == pytest.approx((100 * count / n, *100 * np.array(expected), n), abs=1e-6)
 
-        return 100 * optimize.brentq(beyond, 0, 1)
 
-    found = stats.mean_score(right(count, n), range(n), 100)
-    assert (found.value, found.n) == (100 * count / n, n)
-    expected = bound(0.975), bound(0.025)
-    assert (found.low, found.high) == pytest.approx(expected, abs=0.05 * width(found))
+_TABLES = [(1, 7, 1, 12), (59, 16, 6, 80), (0, 4, 0, 20), (10, 0, 0, 10), (3, 0, 9, 1)]
+
+
+def paired(both, first, second, neither):
+    rows = np.repeat([[100, 100], [100, 0], [0, 100], [0, 0]], [both, first, second, neither], 0)
+    return *rows.T, range(len(rows)), 100
+
+
+@pytest.mark.parametrize("table", _TABLES)
+def test_independent_pairs_get_tangos_interval(table):
+    (_, b, c, _), n = table, sum(table)
+
+    def statistic(delta):
+        slope = -b - c + (2 * n - b + c) * delta
+        likeliest = (math.sqrt(slope**2 + 8 * n * c * delta * (1 - delta)) - slope) / (4 * n)
+        return (b - c - n * delta) / math.sqrt(n * (2 * likeliest + delta * (1 - delta)))
+
+    found = mean_difference(*paired(*table))
+    ends = statistic(found.low / 100), statistic(found.high / 100)
+    assert ends == pytest.approx((1.959964, -1.959964), abs=1e-5)
+
+
+@pytest.mark.parametrize("table", _TABLES)
+def test_independent_pairs_get_the_score_interval_of_their_ratio(table):
+    """Pearson's test of the likeliest table with that ratio, as an optimiser finds it."""
+    counts, found = np.array(table), stats.drop_rate(*paired(*table))
+    for ratio in {1 - found.low / 100, 1 - found.high / 100} - {0}:
+        rules = optimize.LinearConstraint([[1] * 4, [1 - ratio, -ratio, 1, 0]], [1, 0], [1, 0])
+        likeliest = optimize.minimize(
+            lambda p: -counts @ np.log(p),
+            np.full(4, 0.25),
+            bounds=[(1e-10, 1)] * 4,
+            constraints=rules,
+            tol=1e-12,
+        )
+        expected = counts.sum() * likeliest.x
+        assert np.sum((counts - expected) ** 2 / expected) == pytest.approx(3.8415, abs=0.01)
+
+
+def test_few_right_answers_on_few_images_get_believable_intervals():
+    images, none = np.arange(24) // 3, np.zeros(24)
+    four = 100.0 * np.isin(np.arange(24), [0, 3, 6, 9])
+    assert 0 < stats.drop_rate(four, none, images, 100).low < 50
+    order = np.argsort(np.arange(24) % 3, kind="stable")
+    spread_out = (100.0 * np.isin(np.arange(24), order[:count]) for count in range(25))
+    highs = [stats.mean_score(scores, images, 100).high for scores in spread_out]
+    assert highs == sorted(highs) and 25 < highs[0] < 35
 
 
 def test_no_interval_collapses_to_a_point():
     none, every, images = right(0, 20), right(20, 20), range(20)
-    unseen = 100 * (1 - 0.05 ** (1 / 20))
+    unseen = 100 * 1.96**2 / (20 + 1.96**2)
     assert stats.mean_score(none, images, 100) == pytest.approx((0, 0, unseen, 20), abs=0.6)
     assert stats.mean_score(every, images, 100)[:3] == pytest.approx((100, 100 - unseen, 100), 0.01)
     assert stats.mean_score(none, images, 1000).high > 10
@@ -72,7 +115,7 @@ def test_an_error_cannot_pass_for_a_score():
 def test_repeating_a_question_adds_no_certainty():
     scores, images = right(20, 50), np.arange(50)
     once = stats.mean_score(scores, images, 100)
-    assert stats.mean_score(scores.repeat(4), images.repeat(4), 100)[:3] == pytest.approx(once[:3])
+    assert stats.mean_score(scores.repeat(4), images.repeat(4), 100).low <= once.low
 
 
 def test_differences_are_paired():
@@ -89,14 +132,14 @@ def test_drop_rates_are_against_their_own_clean_scores():
 
 
 def test_cells_share_their_images_and_data_sets_do_not():
-    cell = stats.Score(right(200, 400), range(400), 100)
+    cell = stats.Mean([right(200, 400)], range(400), 100)
     alone = width(stats.mean_over([[cell]]))
     assert width(stats.mean_over([[cell] * 4])) == pytest.approx(alone)
     assert width(stats.mean_over([[cell]] * 4)) == pytest.approx(alone / 2, rel=0.08)
 
 
 def test_cells_and_data_sets_count_equally_whatever_their_size():
-    full, part = stats.Score(right(10, 10), range(10), 100), stats.Score([0, 0], [3, 7], 100)
+    full, part = stats.Mean([right(10, 10)], range(10), 100), stats.Mean([[0, 0]], [3, 7], 100)
     found = stats.mean_over([[full, part], [part]])
     assert (found.value, found.n) == (25, 12)
 

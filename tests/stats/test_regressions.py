@@ -1,39 +1,60 @@
+from itertools import product
+
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import binomtest, norm
 
-from eyechart.stats import Difference, find_regressions
+from eyechart.stats import Difference, regression_p_values
 
 
 def cell(lost, gained, n=200, images=None):
     place = np.arange(n)
     base, new = place >= gained, place < n - lost
-    return Difference(100.0 * base, 100.0 * new, place if images is None else images, 100)
+    return Difference([100.0 * base, 100.0 * new], place if images is None else images, 100)
 
 
-def test_one_cell_gets_about_mcnemars_exact_p_value():
-    (verdict,) = find_regressions([cell(30, 15)])
-    assert verdict.p_value == pytest.approx(binomtest(30, 45, alternative="greater").pvalue, 0.05)
-    assert verdict.regressed
+def p_value(drop, max_drop=0):
+    pooled, [alone] = regression_p_values([drop], max_drop)
+    assert pooled == alone
+    return alone
 
 
-def test_p_values_are_corrected_by_holms_method():
-    cells = [cell(30, 15), cell(0, 0), cell(40, 10), cell(10, 40)]
-    alone = [find_regressions([one])[0].p_value for one in cells]
-    verdicts = find_regressions(cells)
-    assert [v.p_value for v in verdicts] == pytest.approx([3 * alone[0], 1, 4 * alone[2], 1])
-    assert [v.regressed for v in verdicts] == [False, False, True, False]
+def changed_by(losses):
+    losses = np.array(losses, float)
+    return Difference([losses.clip(0), (-losses).clip(0)], range(len(losses)), 100)
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(5, 0), (30, 15), (2600, 2400)])
+def test_one_cell_gets_mcnemars_exact_p_value(lost, gained):
+    expected = binomtest(lost, lost + gained, alternative="greater").pvalue
+    assert p_value(cell(lost, gained, 6000)) == pytest.approx(expected)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.integers(-100, 100), min_size=1, max_size=9).filter(lambda own: sum(own) > 0))
+def test_the_p_value_counts_every_choice_of_signs(losses):
+    sums = np.array(list(product((1, -1), repeat=len(losses)))) @ losses
+    assert p_value(changed_by(losses)) == pytest.approx(np.mean(sums >= sum(losses)))
+
+
+def test_many_graded_changes_get_about_the_normal_tail():
+    losses = np.random.default_rng(0).normal(1, 20, 3000).clip(-100, 100)
+    expected = norm.sf(losses.sum() / np.linalg.norm(losses))
+    assert p_value(changed_by(losses)) == pytest.approx(expected, rel=0.25)
+
+
+def test_cells_share_two_thirds_of_the_false_alarms_by_holms_method():
+    # Of 8 changes, all 8 are losses once in 256 and 7 or more 9 times. 3 changes cannot be so rare.
+    found = regression_p_values([cell(7, 1), cell(8, 0), cell(4, 4), cell(0, 0), cell(2, 1)])[1]
+    assert found[:2] == pytest.approx([1.5 * 2 * 9 / 256, 1.5 * 3 / 256])
+    assert found[3] == 1
 
 
 def test_a_drop_must_exceed_max_drop():
-    assert find_regressions([cell(40, 0)], max_drop=10)[0].regressed
-    assert not find_regressions([cell(40, 0)], max_drop=19)[0].regressed
+    assert p_value(cell(40, 0), max_drop=10) < 0.05 < p_value(cell(40, 0), max_drop=19)
 
 
 def test_many_questions_on_one_image_are_one_piece_of_evidence():
-    assert not find_regressions([cell(20, 0, images=np.arange(200) // 20)])[0].regressed
-
-
-def test_empty_cells_and_studies_raise_no_alarm():
-    assert find_regressions([]) == []
-    assert find_regressions([cell(0, 0, n=0)]) == [(1, False)]
+    assert p_value(cell(20, 0, images=np.arange(200) // 20)) == pytest.approx(0.5)

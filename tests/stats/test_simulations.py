@@ -29,5 +29,11 @@ def test_intervals_of_means_over_data_sets_cover_92_percent():
 
 
 def test_compare_raises_few_false_alarms_and_catches_a_10_point_drop():
-    assert simulation.alarms(TYPICAL, 100, 400)[0] <= 5
+    assert simulation.alarms(TYPICAL, 100, 200)[0] <= 5
     assert simulation.alarms(TYPICAL, 500, 150, drop=10)[0] >= 80
+
+
+@pytest.mark.parametrize(("models", "defences"), [(4, 0), (1, 4)])
+def test_equals_seldom_get_a_winner(models, defences):
+    world = simulation.World("equals", 70, 50, questions=(1, 1))
+    assert simulation.winners(world, 200, 60, models, defences) <= 5

@@ -28,7 +28,7 @@ class Results:
 
     @property
     def errors(self) -> int:
-        """How many records failed. They are left out of every figure."""
+        """How many records failed. Intervals allow for any score that they could have had."""
         return sum(int((run.records["status"] != "ok").sum()) for run in self.runs)
 
     def table(self, by: str | None = None, *, show: str | None = None) -> pd.DataFrame:
@@ -94,12 +94,19 @@ def load(folder: str | Path, *more: str | Path) -> Results:
 
 
 def compare(
-    base: Results | str | Path, new: Results | str | Path, max_drop: float = 0.0
+    base: Results | str | Path,
+    new: Results | str | Path,
+    max_drop: float = 0.0,
+    min_score: float | None = None,
 ) -> pd.DataFrame:
-    """A row per cell of `base`. `regression` is true where `new` lost over `max_drop` points."""
+    """A row per cell of `base`. `new` passes if no row is a `regression` or `incomplete`.
+
+    A regression is a loss of over `max_drop` points that is no chance, in one cell or in all
+    together, or a score below `min_score`.
+    """
     from eyechart.report.compare import compare as compare_runs
 
     before, after = (one if isinstance(one, Results) else load(one) for one in (base, new))
     if len(before.runs) > 1 or len(after.runs) > 1:
         raise InputError("compare takes one run on each side. Compare them in turn, or merge them.")
-    return compare_runs(before.runs[0], after.runs[0], max_drop)
+    return compare_runs(before.runs[0], after.runs[0], max_drop, min_score)

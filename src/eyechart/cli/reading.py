@@ -73,19 +73,18 @@ def compare(
     max_drop: Annotated[
         float, Option(metavar="POINTS", min=0, help="The drop in score that is tolerated.")
     ] = 0.0,
+    min_score: Annotated[
+        float | None, Option(metavar="SCORE", min=0, help="The least that a cell of NEW may score.")
+    ] = None,
     format: TableFormat = "text",
 ) -> None:
-    """Exit with code 1 if NEW is really worse than BASE, or lacks records that BASE has."""
+    """Exit with code 1 if NEW is really worse than BASE, or the runs cannot show that it is not."""
     from eyechart.report.formats import render
 
-    cells = eyechart.compare(base, new, max_drop)
+    cells = eyechart.compare(base, new, max_drop, min_score)
     print(render(cells, format).rstrip("\n"))
-    regressions, incomplete = cells["regression"].sum(), cells["incomplete"].sum()
-    print(
-        f"Of {len(cells)} cells, {regressions} regressed and {incomplete} are incomplete.",
-        file=sys.stderr,
-    )
-    if regressions or incomplete:
+    print(cells.attrs["summary"], file=sys.stderr)
+    if cells["regression"].any() or cells["incomplete"].any():
         raise Exit(1)
 
 

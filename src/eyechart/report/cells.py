@@ -1,7 +1,7 @@
 """Stored records, arranged so that pairing is lining up two arrays.
 
-A cell's values have one place per sample of its data set, with NaN for an error or a sample
-that the cell lacks.
+A cell's values have one place per sample of its data set, with NaN for a sample that the cell
+lacks, and FAILED for an error.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from eyechart.core.keys import key_of
 from eyechart.core.records import Condition, RunData
-from eyechart.report.measures import NOTHING, Places, Ruler, Values
-from eyechart.stats import DropRate, Estimate
+from eyechart.report.measures import FAILED, NOTHING, Places, Ruler, Statistic, Values, direction
+from eyechart.stats import DropRate
 
 Row: TypeAlias = dict[str, Any]
 
@@ -37,14 +37,10 @@ class DataSet:
     ruler: Ruler
 
     @cached_property
-    def sample_keys(self) -> list[str]:
-        """Equal in two runs only for the same question on the same image, marked alike."""
-        columns = (self.samples[name] for name in ("sample", "image_key", "question", "answers"))
-        return [repr((*sample, list(answers))) for *sample, answers in zip(*columns, strict=True)]
-
-    @cached_property
     def identity(self) -> str:
-        return key_of(self.name, self.metric, self.seed, self.sample_keys)
+        """Equal in two runs only for the same questions on the same images, marked alike."""
+        samples = self.samples[["sample", "image_key", "question", "answers"]].to_numpy()
+        return key_of(self.name, self.metric, self.seed, list(map(repr, samples.tolist())))
 
     @cached_property
     def constant_scores(self) -> Values:
@@ -66,6 +62,8 @@ class Panel:
     data: DataSet
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
     """By perturbation and strategy, in study order."""
+    peers: int = 1
+    """How many panels are reported together, and so share the chance of a false finding."""
 
     def __iter__(self) -> Iterator[Cell]:
         return iter(self.cells.values())
@@ -102,6 +100,11 @@ class Panel:
         """The strategy that the others are measured against."""
         return self.strategies[0]
 
+    @cached_property
+    def perturbations(self) -> int:
+        """How many corruptions and attacks a drop can be picked from."""
+        return len({c.condition.spec for c in self if c.condition.kind in ("corruption", "attack")})
+
     def under(self, strategy: str) -> list[Cell]:
         return [cell for cell in self if cell.strategy == strategy]
 
@@ -124,7 +127,7 @@ class Cell:
 
     def values(self, name: str) -> Values:
         stored = self.column(name).to_numpy(float, na_value=np.nan)
-        return self._spread(np.where(self.is_ok, stored, np.nan))
+        return self._spread(np.where(self.is_ok, stored, FAILED))
 
     def _spread(self, values: Values) -> Values:
         spread = np.full(len(self.panel.data.samples), np.nan)
@@ -160,14 +163,23 @@ class Cell:
         return self.panel.cells.get((self.condition.baseline, self.strategy))
 
     @cached_property
-    def score(self) -> Estimate:
+    def score(self) -> Statistic:
         return self.panel.ruler.mean(self.scores)
 
     @cached_property
-    def pdr(self) -> Estimate:
+    def pdr(self) -> Statistic:
         if self.baseline is None:
             return NOTHING
         return self.panel.ruler.estimate(DropRate, self.baseline.scores, self.scores)
+
+    @cached_property
+    def clear_drop(self) -> int:
+        """The direction of its PDR, allowing for the number of perturbations."""
+        return direction(self.pdr, self.panel.perturbations)
+
+    @property
+    def is_control(self) -> bool:
+        return self.condition.kind == "control" or is_control_strategy(self.strategy)
 
     @property
     def key(self) -> Row:

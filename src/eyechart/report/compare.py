@@ -1,92 +1,137 @@
 """The regression gate: whether a new run is really worse than a base run."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from eyechart.core.errors import InputError
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, DataSet, Panel, Row, note_of
-from eyechart.report.frames import to_frame
-from eyechart.report.measures import Values, known, shared
+from eyechart.report.cells import Cell, Row, note_of
+from eyechart.report.frames import number, to_frame
+from eyechart.report.matching import Match, matches
+from eyechart.report.measures import NOTHING, Ruler, known, paired_mean
 from eyechart.report.runs import panels_of
-from eyechart.stats import Difference, find_regressions
+from eyechart.stats import FALSE_ALARM_RATE, Difference, images_needed, regression_p_values
+
+_ROUNDING = 1e-6
 
 
-def compare(base: RunData, new: RunData, max_drop: float = 0.0) -> pd.DataFrame:
-    """A row per cell of `base`. `missing` counts the samples that only `base` has a score for."""
-    if not (math.isfinite(max_drop) and max_drop >= 0):
-        raise InputError(f"The tolerated drop must be 0 or more points, not {max_drop}.")
-    before, after = panels_of([base]), panels_of([new])
-    by_name = len({p.model for p in before}) > 1 or len({p.model for p in after}) > 1
-    others = {(p.model if by_name else None, p.data.name): p for p in after}
-    rows, drops = [], []
-    for panel in before:
-        other = others.get((panel.model if by_name else None, panel.data.name))
-        places = _places_in(other.data, panel.data) if other else None
-        for cell in panel:
-            twin, problem = _twin(cell, other)
-            scores = np.full(len(panel.data.samples), np.nan)
-            if twin and places is not None:
-                scores = np.append(twin.scores, np.nan)[places]
-            rows.append(_row(cell, twin, scores, problem))
-            drops.append(panel.ruler.figure(Difference, cell.scores, scores))
-    tested = [at for at, drop in enumerate(drops) if drop.n]
+def compare(
+    base: RunData, new: RunData, max_drop: float = 0.0, min_score: float | None = None
+) -> pd.DataFrame:
+    """A row per cell of `base`. `attrs["summary"]` says in words whether `new` passes."""
+    for name, points in [("tolerated drop", max_drop), ("minimum score", min_score or 0)]:
+        if not (math.isfinite(points) and points >= 0):
+            raise InputError(f"The {name} must be 0 or more points, not {points}.")
+    after = panels_of([new])
+    found = list(matches(panels_of([base]), after))
+    rows = {match: _row(match) for match in found}
+    tested = {match: row for match, row in rows.items() if row["n"] or row["drop"].errors}
     if not tested:
         raise InputError(
             f"{base.folder} and {new.folder} have no cell with shared samples. "
-            f"{rows[0]['note'] or 'Nothing is scored' if rows else 'The base run is empty'}. "
-            "Run the same study, with the same data, limit, seed and metric, for both."
+            f"{rows[found[0]]['note'] or 'Nothing is scored' if rows else 'The base run is empty'}"
+            ". Run the same study, with the same images, references, limit and seed, for both."
         )
-    for at, verdict in zip(
-        tested, find_regressions([drops[at] for at in tested], max_drop), strict=True
-    ):
-        rows[at] |= {"p_adjusted": verdict.p_value, "regression": verdict.regressed}
-    return to_frame(rows)
+    remarks = _test(tested, base, max_drop)
+    listed = list(rows.values())
+    if min_score is not None:
+        for cell in (cell for panel in after for cell in panel if not cell.is_control):
+            own = [row for match, row in rows.items() if match.new is cell]
+            if cell.score.least < min_score - _ROUNDING and not own:
+                listed += (own := [_row_of_new(cell)])
+            if cell.score.most < min_score - _ROUNDING:
+                reason = f"scores {number(cell.score.value)}, below the minimum of {min_score:g}"
+                _fail(own, "regression", reason)
+    table = to_frame(listed)
+    regressions, incomplete = table["regression"].sum(), table["incomplete"].sum()
+    count = f"Of {len(table)} cells, {regressions} regressed and {incomplete} are incomplete."
+    table.attrs["summary"] = " ".join([count, *remarks])
+    return table
 
 
-def _places_in(new: DataSet, base: DataSet) -> np.ndarray:
-    """Where each base sample is among the new ones; -1 if it is absent or has changed."""
-    return pd.Index(new.sample_keys).get_indexer(pd.Index(base.sample_keys))
+def _test(rows: dict[Match, Row], base: RunData, max_drop: float) -> list[str]:
+    """Fill in the verdicts, and say what holds only of the run as a whole."""
+    images = pd.Index(base.samples["image_key"].unique())
+    rulers = {
+        data: Ruler(images.get_indexer(pd.Index(data.samples["image_key"])), data.ruler.ceiling)
+        for data in {match.base.panel.data for match in rows}
+    }
+    # An error gets the score that speaks least for a regression. Its cell is incomplete anyway.
+    drops = [rulers[m.base.panel.data].figure(Difference, m.columns, lean=-1) for m in rows]
+    pooled, alone = regression_p_values(drops, max_drop)
+    for row, p in zip(rows.values(), alone.tolist(), strict=True):
+        row |= {"p_adjusted": p, "p_pooled": pooled, "regression": p <= FALSE_ALARM_RATE}
+    fallen = [row for row in rows.values() if row["drop"].least > max_drop + _ROUNDING]
+    if alone.min() <= FALSE_ALARM_RATE:
+        return []
+    if pooled <= FALSE_ALARM_RATE:
+        _fail(fallen, "regression", "fell together with the other cells")
+        return [f"No cell shows it alone, but together they fell (p = {pooled:.2g})."]
+    # Only the images on which BASE scores can fall. If nothing fell, that limit hides nothing.
+    have = len(np.unique(np.concatenate([drop.images for drop in drops])))
+    to_lose = [d.columns[0] if fallen else np.full(d.n, d.ceiling) for d in drops]
+    failures = [
+        Difference([scores, np.zeros(drop.n)], drop.images, drop.ceiling)
+        for scores, drop in zip(to_lose, drops, strict=True)
+    ]
+    if (needed := images_needed(failures, max_drop if fallen else 0)) <= have:
+        unseen = number(max(np.fmax(row["drop"].high, row["drop"].most) for row in rows.values()))
+        return [f"On {have} images, a cell may still have lost up to {unseen} points."]
+    _fail(list(rows.values()), "incomplete", f"needs at least {needed} images")
+    return [
+        f"These runs share {have} images, too few to show even a total failure. "
+        f"Run both on at least {needed} images."
+    ]
 
 
-def _twin(cell: Cell, other: Panel | None) -> tuple[Cell | None, str | None]:
-    """The new run's cell, or why there is none."""
-    data = cell.panel.data
-    if other is None:
-        return None, f"NEW lacks {cell.panel.title}"
-    if other.data.metric != data.metric:
-        return None, f"NEW is scored by {other.data.metric}"
-    # A judge's key holds the run's precision, which may be the very thing that is compared.
-    scorers = {panel.run.scorers.get(data.name) for panel in (cell.panel, other)}
-    if len(scorers) > 1 and not data.metric.startswith("judge"):
-        return None, f"NEW's {data.metric} has other corpus weights, or another version"
-    if other.data.seed != data.seed and cell.condition.kind != "clean":
-        return None, f"NEW has seed {other.data.seed}, so its perturbed images differ"
-    twin = other.cells.get((cell.condition.spec, cell.strategy))
-    return twin, None if twin else "NEW lacks this cell"
+def _fail(rows: Sequence[Row], verdict: str, reason: str) -> None:
+    for row in rows:
+        row |= {verdict: True, "note": "; ".join(filter(None, [reason, row["note"]]))}
 
 
-def _row(cell: Cell, twin: Cell | None, scores: Values, problem: str | None) -> Row:
-    old, new = map(known, shared(cell.scores, scores))
-    missing = len(known(cell.scores)) - len(old)
-    if twin and twin.errors:
-        problem = f"errors in NEW: {twin.errors}"
-    elif twin and missing:
-        problem = "NEW lacks samples, or they have changed"
-    key = cell.key
-    if twin and twin.panel.model != cell.panel.model:
-        key["model"] += f" -> {twin.panel.model}"
+def _row(match: Match) -> Row:
+    cell, twin, (old, new) = match.base, match.new, match.columns
+    drop = cell.panel.ruler.difference(old, new)
+    problems = [match.problem, _errors("BASE", cell), _errors("NEW", twin)]
+    if twin and np.isnan(new[~np.isnan(old)]).any():
+        problems.append("NEW lacks samples, or they have changed")
+    other = (twin or cell).key
+    key = {k: name if name == other[k] else f"{name} -> {other[k]}" for k, name in cell.key.items()}
+    notes = [*problems, "asked in other words" if match.is_reworded else None, note_of(cell, twin)]
     return key | {
         "metric": cell.panel.data.metric,
-        "n": len(old),
-        "missing": missing,
-        "base": float(old.mean()) if len(old) else np.nan,
-        "new": float(new.mean()) if len(new) else np.nan,
-        "drop": cell.panel.ruler.difference(cell.scores, scores),
+        "n": drop.n,
+        "missing": len(known(old)) - drop.n,
+        "base": paired_mean(old, new),
+        "new": paired_mean(new, old),
+        "drop": drop,
         "p_adjusted": np.nan,
+        "p_pooled": np.nan,
         "regression": False,
-        "incomplete": bool(problem) or not len(old),
-        "note": "; ".join(filter(None, [problem, note_of(cell, twin)])) or None,
+        "incomplete": any(problems),
+        "note": "; ".join(filter(None, notes)) or None,
     }
+
+
+def _row_of_new(cell: Cell) -> Row:
+    """For a cell that only the minimum score applies to."""
+    return cell.key | {
+        "metric": cell.panel.data.metric,
+        "n": cell.score.n,
+        "missing": 0,
+        "new": cell.score.value,
+        "drop": NOTHING,
+        "regression": False,
+        "incomplete": cell.errors > 0,
+        "note": "; ".join(filter(None, ["not in BASE", _errors("NEW", cell)])),
+    }
+
+
+def _errors(side: str, cell: Cell | None) -> str | None:
+    if not (cell and cell.errors):
+        return None
+    least, most = number(cell.score.least), number(cell.score.most)
+    return f"errors in {side}: {cell.errors}, so it scores {least} to {most}"

@@ -1,4 +1,7 @@
-"""How tables hold estimates: `x`, `x_low` and `x_high`, which readers see as one entry."""
+"""How tables hold estimates: `x`, `x_low` and `x_high`, which readers see as one entry.
+
+A column with errors adds `x_errors`, and `x_min` and `x_max` for the range that they leave open.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -6,28 +9,27 @@ from typing import Any
 
 import pandas as pd
 
-from eyechart.report.measures import NOTHING
-from eyechart.stats import Estimate
+from eyechart.report.measures import NOTHING, Statistic, is_shown
 
 _ENDS = ("_low", "_high")
+_OF_ERRORS = ("_errors", "_min", "_max")
+SUFFIXES = ("", *_ENDS, *_OF_ERRORS, "_n")
 _DIGITS = {
     **dict.fromkeys(["iou", "iou_drop", "entropy", "correlation"], 2),
     **dict.fromkeys(["entropy_normalised", "normalised_change"], 3),
-    **dict.fromkeys(["p_value", "p_adjusted"], 4),
+    **dict.fromkeys(["p_pooled", "p_adjusted"], 4),
 }
 
 
 def to_frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """Each Estimate becomes three columns. Whole numbers stay whole beside gaps."""
+    """Whole numbers stay whole beside gaps."""
     listed = list(rows)
     columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for row in listed for name in row):
         values = [row.get(name) for row in listed]
         present = [value for value in values if value is not None]
-        if any(isinstance(value, Estimate) for value in present):
-            for suffix, part in zip(("", *_ENDS), ("value", "low", "high"), strict=True):
-                parts = [getattr(value, part, None) for value in values]
-                columns[name + suffix] = pd.Series(parts, dtype=float)
+        if any(isinstance(value, Statistic) for value in present):
+            columns |= _columns_of(name, [value or NOTHING for value in values])
         elif len(present) < len(values) and {type(value) for value in present} in ({int}, {bool}):
             columns[name] = pd.array(values)
         else:
@@ -35,13 +37,36 @@ def to_frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def with_n(name: str, estimate: Estimate | None) -> dict[str, Any]:
+def _columns_of(name: str, statistics: list[Statistic]) -> dict[str, "pd.Series[Any]"]:
+    parts = [(s.value, s.low, s.high, s.errors, s.least, s.most) for s in statistics]
+    kept = range(6 if any(s.errors for s in statistics) else 3)
+    return {name + SUFFIXES[at]: pd.Series([own[at] for own in parts]) for at in kept}
+
+
+def with_n(name: str, estimate: Statistic | None) -> dict[str, Any]:
     """The columns of an estimate that may rest on fewer samples than the rest of its row."""
-    return {name: estimate or NOTHING, f"{name}_n": (estimate and estimate.n) or None}
+    estimate = estimate or NOTHING
+    return {name: estimate, f"{name}_n": estimate.n if estimate.n or estimate.errors else None}
 
 
 def number(value: float, digits: int = 1) -> str:
-    return f"{value:z.{digits}f}"
+    return "?" if pd.isna(value) else f"{value:z.{digits}f}"
+
+
+def left_open(statistic: Statistic, digits: int = 1) -> str:
+    """Its errors and the range that they leave open, if it has any."""
+    if not statistic.errors:
+        return ""
+    errors = f"{statistic.errors} error{'s' * (statistic.errors > 1)}"
+    least, most = number(statistic.least, digits), number(statistic.most, digits)
+    return errors if pd.isna(statistic.least) else f"{errors}: {least} to {most}"
+
+
+def uncertainty(statistic: Statistic) -> str:
+    """What follows a value in a sentence."""
+    n = f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{statistic.n}"
+    ends = f"{number(statistic.low)} to {number(statistic.high)}, {n}"
+    return "; ".join(filter(None, [ends, left_open(statistic)]))
 
 
 @dataclass(frozen=True)
@@ -54,11 +79,12 @@ class Entry:
         return f"{self.text} {self.interval}" if self.interval else self.text
 
 
-def estimate_entry(value: float, low: float, high: float, digits: int = 1) -> Entry:
-    if pd.isna(value):
+def estimate_entry(statistic: Statistic, digits: int = 1) -> Entry:
+    if not is_shown(statistic):
         return Entry(is_number=True)
-    ends = "" if pd.isna(low) else f"[{number(low, digits)}, {number(high, digits)}]"
-    return Entry(number(value, digits), ends, is_number=True)
+    low, high = number(statistic.low, digits), number(statistic.high, digits)
+    parts = ["" if pd.isna(statistic.low) else f"[{low}, {high}]", left_open(statistic, digits)]
+    return Entry(number(statistic.value, digits), " ".join(filter(None, parts)), is_number=True)
 
 
 def readable_columns(table: pd.DataFrame) -> dict[str, list[Entry]]:
@@ -69,7 +95,7 @@ def readable_columns(table: pd.DataFrame) -> dict[str, list[Entry]]:
     """
     estimates = [str(name) for name in table if all(f"{name}{end}" in table for end in _ENDS)]
     counts = [name for name in map(str, table) if name[-2:] == "_n" and name[:-2] in estimates]
-    folded = {name + end for name in estimates for end in _ENDS} | set(counts)
+    folded = {name + end for name in estimates for end in SUFFIXES[1:]}
     counted = table[["n"] if "n" in table else counts]
     usual = counted.astype(float).max(axis=1).astype("Int64").tolist()
     columns = {}
@@ -84,8 +110,9 @@ def readable_columns(table: pd.DataFrame) -> dict[str, list[Entry]]:
 
 
 def _estimate_entries(table: pd.DataFrame, name: str, row_counts: list[int]) -> list[Entry]:
-    parts = zip(*(table[name + end].tolist() for end in ("", *_ENDS)), strict=True)
-    entries = [estimate_entry(value, low, high, _DIGITS.get(name, 1)) for value, low, high in parts]
+    parts = table[[name + end for end in SUFFIXES[:-1] if name + end in table]]
+    statistics = (Statistic(a, b, c, 0, *rest) for a, b, c, *rest in parts.itertuples(index=False))
+    entries = [estimate_entry(statistic, _DIGITS.get(name, 1)) for statistic in statistics]
     if f"{name}_n" not in table:
         return entries
     return [

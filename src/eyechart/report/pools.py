@@ -7,8 +7,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from eyechart.report.cells import Cell, DataSet, Panel, Row
-from eyechart.report.measures import NOTHING, Values
-from eyechart.stats import DropRate, Estimate, Figure, Score, mean_over
+from eyechart.report.measures import NOTHING, Statistic, Values, statistic_of
+from eyechart.stats import DropRate, Figure, Mean
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -22,43 +22,42 @@ def grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def pooled(kind: type[Figure], parts: Sequence[tuple[DataSet, Sequence[Values]]]) -> Estimate:
+def pooled(kind: type[Figure], parts: Sequence[tuple[DataSet, Sequence[Values]]]) -> Statistic:
     """Parts on one data set are resampled together, and each data set counts the same."""
     if len(parts) == 1:
         [(data, columns)] = parts
         return data.ruler.estimate(kind, *columns)
     by_data = grouped(parts, lambda part: part[0].identity).values()
-    return mean_over([[data.ruler.figure(kind, *cs) for data, cs in same] for same in by_data])
+    return statistic_of(kind, [(same[0][0].ruler, [cs for _, cs in same]) for same in by_data])
 
 
-def mean_score(cells: Sequence[Cell]) -> Estimate:
-    return pooled(Score, [(cell.panel.data, [cell.scores]) for cell in cells])
+def mean_score(cells: Sequence[Cell]) -> Statistic:
+    return pooled(Mean, [(cell.panel.data, [cell.scores]) for cell in cells])
 
 
-def mean_pdr(cells: Sequence[Cell]) -> Estimate:
+def mean_pdr(cells: Sequence[Cell]) -> Statistic:
     parts = [(c.panel.data, [c.baseline.scores, c.scores]) for c in cells if c.baseline]
     return pooled(DropRate, parts) if len(parts) == len(cells) else NOTHING
 
 
 def harms(cells: Iterable[Cell], *kinds: str) -> list[Cell]:
-    """The corruptions and attacks that have any score, and are no control."""
+    """The corruptions and attacks that are no control."""
     kinds = kinds or ("corruption", "attack")
-    scored = (cell for cell in cells if cell.condition.kind in kinds and cell.is_ok.any())
-    return [cell for cell in scored if not cell.has_clean_crops]
+    return [cell for cell in cells if cell.condition.kind in kinds and not cell.has_clean_crops]
 
 
 def worst_first(cells: Iterable[Cell]) -> list[Cell]:
-    """By PDR; of equal drops, the one that took the smaller budget or severity is worse."""
+    """By the most that the PDR can be; of equal drops, the milder level's is worse."""
 
     def harm(cell: Cell) -> tuple[float, float]:
-        drop = cell.pdr.value
+        drop = cell.pdr.most
         return (np.inf if np.isnan(drop) else -drop), cell.condition.level or 0
 
     return sorted(harms(cells), key=harm)
 
 
 def matched(panel: Panel, strategy: str, versus: str) -> list[Pair]:
-    """The two strategies' cells under each condition in which they share a scored sample."""
+    """The two strategies' cells under each condition in which they share a sample."""
     pairs = ((c, panel.cells.get((c.condition.spec, versus))) for c in panel.under(strategy))
     return [(a, b) for a, b in pairs if b and share_samples(a, b)]
 

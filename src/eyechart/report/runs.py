@@ -36,7 +36,10 @@ def unfinished(runs: Sequence[RunData]) -> list[str]:
 
 def panels_of(runs: Sequence[RunData]) -> list[Panel]:
     names = run_names(runs) if len(runs) > 1 else [None] * len(runs)
-    return [panel for run, name in zip(runs, names, strict=True) for panel in _panels(run, name)]
+    panels = [p for run, name in zip(runs, names, strict=True) for p in _panels(run, name)]
+    for panel in panels:
+        panel.peers = len(panels)
+    return panels
 
 
 def _panels(run: RunData, run_name: str | None) -> list[Panel]:

@@ -10,8 +10,8 @@ from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.limits import MAX_CELLS
 from eyechart.core.records import RunData
 from eyechart.report.cells import Cell, Panel, Row, note_of
-from eyechart.report.frames import to_frame
-from eyechart.report.measures import NOTHING, Places, Values, known, shared
+from eyechart.report.frames import SUFFIXES, to_frame
+from eyechart.report.measures import Places, Ruler, Statistic, Values, paired_mean
 from eyechart.report.pools import (
     axis_names,
     grouped,
@@ -21,13 +21,14 @@ from eyechart.report.pools import (
     pools_by_axis,
 )
 from eyechart.report.runs import panels_of
-from eyechart.stats import DropRate, Estimate
+from eyechart.stats import DropRate
 
 COLUMNS = [
     *("model", "data", "perturbation", "strategy", "attacked", "metric", "n", "errors"),
     *("score", "score_low", "score_high", "pdr", "pdr_low", "pdr_high"),
     *("n_paired", "clean_paired", "constant_answer", "constant_score", "note"),
 ]
+OWN_COLUMNS = {"run", *COLUMNS, *(name + end for name in ("score", "pdr") for end in SUFFIXES)}
 
 
 def score_table(runs: Sequence[RunData], by: str | None = None) -> pd.DataFrame:
@@ -61,7 +62,7 @@ def _rows_by(panels: Sequence[Panel], by: str) -> Iterator[Row]:
 
 
 def _heading(name: str) -> str:
-    is_taken = name in (*COLUMNS, "run", "paired", "constant") or name.startswith("PDR")
+    is_taken = name in (*OWN_COLUMNS, "paired", "constant") or name.startswith("PDR")
     return f"by_{name}" if is_taken else name
 
 
@@ -80,17 +81,18 @@ def _split_rows(panels: Sequence[Panel], column: str) -> Iterator[Row]:
 
 def _split(cell: Cell, parts: dict[str | None, Places]) -> Iterator[tuple[str | None, Row]]:
     data, scores = cell.panel.data, cell.scores
-    baseline = cell.baseline.scores if cell.baseline else None
-    has_record = np.zeros(len(scores), bool)
-    has_record[cell.places] = True
+    baseline = _baseline(cell)
     for value, places in parts.items():
-        if records := int(has_record[places].sum()):
-            ruler, own = data.ruler.among(places), scores[places]
-            clean = None if baseline is None else shared(baseline[places], own)[0]
-            score = ruler.mean(own)
-            pdr = NOTHING if clean is None else ruler.estimate(DropRate, clean, own)
-            constant = _mean(shared(data.constant_scores[places], own)[0])
-            yield value, _row([cell], records - score.n, score, pdr, _mean(clean), constant)
+        own, clean = scores[places], baseline[places]
+        if not np.isnan(own).all():
+            ruler = Ruler(data.ruler.images[places], data.ruler.ceiling)
+            score, pdr = ruler.mean(own), ruler.estimate(DropRate, clean, own)
+            means = paired_mean(clean, own), paired_mean(data.constant_scores[places], own)
+            yield value, _row([cell], score.errors, score, pdr, *means)
+
+
+def _baseline(cell: Cell) -> Values:
+    return cell.baseline.scores if cell.baseline else np.full_like(cell.scores, np.nan)
 
 
 def _parts(panel: Panel, column: str) -> dict[str | None, Places]:
@@ -102,8 +104,8 @@ def _parts(panel: Panel, column: str) -> dict[str | None, Places]:
 
 def _whole(cells: Sequence[Cell]) -> Row:
     constants = cells[0].panel.data.constant_scores
-    clean = [_mean(shared(c.baseline.scores, c.scores)[0] if c.baseline else None) for c in cells]
-    constant = [_mean(shared(constants, cell.scores)[0]) for cell in cells]
+    clean = [paired_mean(_baseline(cell), cell.scores) for cell in cells]
+    constant = [paired_mean(constants, cell.scores) for cell in cells]
     errors = sum(cell.errors for cell in cells)
     return _row(cells, errors, mean_score(cells), mean_pdr(cells), fmean(clean), fmean(constant))
 
@@ -111,8 +113,8 @@ def _whole(cells: Sequence[Cell]) -> Row:
 def _row(
     cells: Sequence[Cell],
     errors: int,
-    score: Estimate,
-    pdr: Estimate,
+    score: Statistic,
+    pdr: Statistic,
     clean: float,
     constant: float,
 ) -> Row:
@@ -130,7 +132,3 @@ def _row(
         "constant_score": constant,
         "note": note_of(*cells),
     }
-
-
-def _mean(values: Values | None) -> float:
-    return float(known(values).mean()) if values is not None and len(known(values)) else np.nan

@@ -2,23 +2,26 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 
 from eyechart.core.records import RunData
 from eyechart.report.analyses.audit import PASSED, audit_rows
-from eyechart.report.analyses.failures import commonest_cause, unread_boxes
+from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
 from eyechart.report.cells import DIRECT, Panel
 from eyechart.report.escaping import for_terminal, shortened
-from eyechart.report.frames import Entry, number, readable_columns, to_frame, with_n
+from eyechart.report.frames import Entry, left_open, number, readable_columns, to_frame, with_n
 from eyechart.report.runs import panels_of, unfinished
-from eyechart.report.tables import COLUMNS, table_of
+from eyechart.report.tables import OWN_COLUMNS, table_of
 from eyechart.report.views import names_with_rows
 
 _WIDTH = 100
 _PANEL = ("run", "model", "data", "metric")
+_FIGURES = {"score": "score", "pdr": "PDR"}
 _KEY = (
     "Brackets hold 95% intervals. PDR is the share of the same strategy's clean score that is "
     "lost, in per cent; there is none if that score is 0."
@@ -66,7 +69,7 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
     if not panels:
         return "There are no records yet.\n"
     table = table_of(panels, by)
-    split = [str(name) for name in table if name not in (*COLUMNS, "run")]
+    split = [str(name) for name in table if name not in OWN_COLUMNS]
     lines = []
     for _, rows in table.groupby([n for n in _PANEL if n in table], sort=False):
         lines += [*_heading(rows, is_split=bool(split)), *_scores(rows, split), ""]
@@ -106,12 +109,22 @@ def _scores(rows: pd.DataFrame, split: list[str]) -> list[str]:
         paired=paired.where(paired.fillna(rows["n"]) != rows["n"]),
         errors=rows["errors"].astype("Int64").where(rows["errors"] > 0),
     )
-    for name, heading in [("score", "score"), ("pdr", "PDR")]:
+    for name, heading in _FIGURES.items():
         for end in ("", "_low", "_high"):
             shown[heading + end] = rows[name + end]
     if split:
         shown["constant"] = rows["constant_score"]
-    return _fitted(shown.assign(note=rows["note"]))
+    return _fitted(shown.assign(note=rows.apply(_note, axis=1)))
+
+
+def _note(row: "pd.Series[Any]") -> str | None:
+    ranges = [
+        f"{heading} {number(row[f'{name}_min'])} to {number(row[f'{name}_max'])}"
+        for name, heading in _FIGURES.items()
+        if row.get(f"{name}_errors") and pd.notna(row[f"{name}_min"])
+    ]
+    notes = [ranges and f"errors leave open: {', '.join(ranges)}", row["note"]]
+    return "; ".join(note for note in notes if isinstance(note, str)) or None
 
 
 def _fitted(shown: pd.DataFrame) -> list[str]:
@@ -143,9 +156,9 @@ def _audit(panel: Panel, is_only: bool) -> list[str]:
             "strategy": row["strategy"],
             "linf/budget": f"{_or_dash(row['linf'])}/{_or_dash(row['budget'])}",
             "loss rose": row["loss_known"] and f"{row['loss_rose']}/{row['loss_known']}",
-            **with_n("below noise", row["below_noise"]),
+            **with_n("below noise", replace(row["below_noise"], errors=0)),
             "audit": "passed" if row["audit"] == PASSED else "warning",
-            "note": row["note"],
+            "note": "; ".join(filter(None, [left_open(row["below_noise"]), row["note"]])) or None,
         }
         for row in rows
     ]
@@ -167,7 +180,7 @@ def _errors(panel: Panel) -> list[str]:
     if not errors:
         return []
     return [
-        *_wrapped(f"Errors of {panel.title}: {errors}, left out of every figure."),
+        *_wrapped(f"Errors of {panel.title}: {errors}. {ERRORS_WIDEN}"),
         *_wrapped(commonest_cause(panel)),
         "",
     ]

@@ -68,7 +68,7 @@ ANALYSES = {
     "wins": View(
         "Mean PDR and win counts",
         "Over all corruptions and attacks: in how many the strategy has the higher score, the "
-        "higher or lower PDR, and a PDR difference that is clearly beyond the noise.",
+        "higher or lower PDR, and a PDR difference that is beyond the noise of so many.",
         "two strategies and a perturbation",
         strategies.win_rows,
     ),
@@ -88,8 +88,8 @@ ANALYSES = {
     ),
     "correlation": View(
         "Drop in IoU against PDR",
-        "Pearson's r, with a point per condition. The points share their samples, so the interval, "
-        "which takes them as independent, is a guide.",
+        "Pearson's r, with a point per condition that has no errors. The interval covers the "
+        "choice of conditions.",
         "a strategy that locates, on perturbed data with true boxes",
         _each(mechanisms.correlation_rows),
     ),

@@ -6,19 +6,19 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eyechart.stats.bootstrap import mean_over
-from eyechart.stats.figures import DropRate, Estimate, Score
+from eyechart.stats.figures import DropRate, Mean
+from eyechart.stats.intervals import Estimate, mean_over
 
 
 def mean_score(scores: ArrayLike, images: ArrayLike, ceiling: float) -> Estimate:
-    return mean_over([[Score(scores, images, ceiling)]])
+    return mean_over([[Mean([scores], images, ceiling)]])
 
 
 def drop_rate(
     clean: ArrayLike, perturbed: ArrayLike, images: ArrayLike, ceiling: float
 ) -> Estimate:
     """PDR × 100 of paired scores; undefined when the clean score is 0."""
-    return mean_over([[DropRate(clean, perturbed, images, ceiling)]])
+    return mean_over([[DropRate([clean, perturbed], images, ceiling)]])
 
 
 def correlation(x: ArrayLike, y: ArrayLike) -> Estimate:

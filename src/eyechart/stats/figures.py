@@ -2,37 +2,24 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 
-
-class Estimate(NamedTuple):
-    """A value with its 95% interval and its number of samples. NaN where undefined."""
-
-    value: float
-    low: float
-    high: float
-    n: int
-
-    @classmethod
-    def undefined(cls, n: int) -> "Estimate":
-        return cls(math.nan, math.nan, math.nan, n)
+_FULL_MARKS = 100.0
 
 
 class Figure(ABC):
     """Paired columns of scores from 0 to `ceiling`, and an integer code for each row's image."""
 
-    extremes: ClassVar[tuple[tuple[int, ...], tuple[int, ...]]]
-    """Wrong (0) or right (1) in each column: the sample that lowers the figure, then its
-    opposite."""
-    caution: ClassVar[float] = 1.1
-    """How many typical images the imagined one may outweigh. Set by benchmarks/intervals.py."""
+    signs: ClassVar[tuple[int, ...]]
+    """For each column, whether a higher score in it raises the figure (1) or lowers it (-1)."""
 
-    def __init__(self, columns: list[ArrayLike], images: ArrayLike, ceiling: float) -> None:
+    def __init__(self, columns: Sequence[ArrayLike], images: ArrayLike, ceiling: float) -> None:
         self.columns: Floats = np.array(columns, dtype=np.float64)
         self.images: NDArray[np.int64] = np.asarray(images, dtype=np.int64)
         self.ceiling = ceiling
@@ -40,81 +27,88 @@ class Figure(ABC):
             raise ValueError("Each score needs the code of its image.")
         if not ((self.columns >= 0) & (self.columns <= ceiling)).all():
             raise ValueError(f"Scores must lie between 0 and {ceiling:g}; leave out errors.")
+        self.n = len(self.images)
+        # Sorted, so that not even the last digit depends on the order of samples.
+        self.value = self.of(np.sort(self.columns).mean(axis=1)) if self.n else math.nan
 
     @abstractmethod
-    def of(self, means: Floats) -> Floats:
-        """The figure, from means whose first axis runs over the columns."""
+    def of(self, means: Floats) -> float:
+        """The figure, from each column's mean."""
 
-    @property
-    def n(self) -> int:
-        return len(self.images)
+    @abstractmethod
+    def influence(self, sizes: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        """How far each image pulls the figure, and its share of the figure's denominator.
 
-    @property
-    def value(self) -> float:
-        if not self.n:
-            return math.nan
-        # Sorted, so that not even the last digit depends on the order of samples.
-        return float(self.of(np.sort(self.columns).mean(axis=1)))
+        `sizes` counts each image's samples, and `sums` has a row of their scores per column. The
+        results end with two unseen images: the one that would lower the figure most, and the
+        one that would raise it most.
+        """
 
 
-class Score(Figure):
+class Mean(Figure):
     """The mean score."""
 
-    extremes = (0,), (1,)
-    caution = 1.8
+    signs: ClassVar[tuple[int, ...]] = (1,)
 
-    def __init__(self, scores: ArrayLike, images: ArrayLike, ceiling: float) -> None:
-        super().__init__([scores], images, ceiling)
+    def of(self, means: Floats) -> float:
+        return float(means @ self.signs)
 
-    def of(self, means: Floats) -> Floats:
-        return np.clip(means, 0, self.ceiling).squeeze(0)
+    def influence(self, sizes: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        # CIDEr's ceiling is ten times a good score: an unseen image there would swamp the rest.
+        top = min(self.ceiling, max(_FULL_MARKS, 2 * self.columns.max()))
+        # One image's answers can all be wrong, but seldom all change. In a pair, half of them do.
+        size = (_typical(sizes) + len(self.signs) - 1) / len(self.signs)
+        unseen = size * top * np.array([-self.signs.count(-1), self.signs.count(1)])
+        shares = np.append(sizes, [size, size]) / self.n
+        return np.append(self.signs @ sums, unseen) / self.n - self.value * shares, shares
 
 
-class Difference(Figure):
-    """The mean of a − b."""
+class Difference(Mean):
+    """The mean of the first column less the second."""
 
-    extremes = (0, 1), (1, 0)
-
-    def __init__(self, a: ArrayLike, b: ArrayLike, images: ArrayLike, ceiling: float) -> None:
-        super().__init__([a, b], images, ceiling)
-
-    def of(self, means: Floats) -> Floats:
-        return np.asarray(np.clip(means[0] - means[1], -self.ceiling, self.ceiling))
+    signs = (1, -1)
 
 
 class DropRate(Figure):
-    """PDR × 100. It is at most 100, and negative when the perturbation helps."""
+    """PDR × 100, of a clean and a perturbed column. Negative when the perturbation helps."""
 
-    extremes = (0, 1), (1, 0)
+    signs = (1, -1)
 
-    def __init__(
-        self, clean: ArrayLike, perturbed: ArrayLike, images: ArrayLike, ceiling: float
-    ) -> None:
-        super().__init__([clean, perturbed], images, ceiling)
-
-    def of(self, means: Floats) -> Floats:
+    def of(self, means: Floats) -> float:
         return _drop_rate(*means)
+
+    def influence(self, sizes: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        return _drop_rate_influence(self.columns, sums, [[0, 1], [1, 0]])
 
 
 class DropRateDifference(Figure):
-    """The PDR of a less the PDR of b, each against its own clean score."""
+    """The PDR of the first two columns less that of the last two."""
 
-    extremes = (1, 1, 1, 0), (1, 0, 1, 1)
+    signs = (1, -1, -1, 1)
 
-    def __init__(
-        self,
-        clean_a: ArrayLike,
-        perturbed_a: ArrayLike,
-        clean_b: ArrayLike,
-        perturbed_b: ArrayLike,
-        images: ArrayLike,
-        ceiling: float,
-    ) -> None:
-        super().__init__([clean_a, perturbed_a, clean_b, perturbed_b], images, ceiling)
-
-    def of(self, means: Floats) -> Floats:
+    def of(self, means: Floats) -> float:
         return _drop_rate(*means[:2]) - _drop_rate(*means[2:])
 
+    def influence(self, sizes: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        one, other = np.split(self.columns, 2)
+        pulls, shares = _drop_rate_influence(one, sums[:2], [[1, 1], [1, 0]])
+        other_pulls, other_shares = _drop_rate_influence(other, sums[2:], [[1, 1], [0, 1]])
+        return pulls - other_pulls, (shares + other_shares) / 2
 
-def _drop_rate(clean: Floats, perturbed: Floats) -> Floats:
-    return 100 * (1 - perturbed / np.where(clean > 0, clean, np.nan))
+
+def _drop_rate(clean: float, perturbed: float) -> float:
+    return float(100 * (1 - perturbed / clean)) if clean > 0 else math.nan
+
+
+def _drop_rate_influence(
+    scores: Floats, sums: Floats, unseen: list[list[int]]
+) -> tuple[Floats, Floats]:
+    """An unseen image scores nothing (0), or between a typical answer and a typical image (1)."""
+    amount = (_typical(scores) + _typical(sums)) / 2
+    clean, perturbed = np.hstack([sums, amount * np.array(unseen)]) / sums[0].sum()
+    return 100 * (clean * perturbed[:-2].sum() - perturbed), clean
+
+
+def _typical(amounts: Floats) -> float:
+    """The mean, with each amount weighted by itself."""
+    return float(np.sum(amounts**2) / amounts.sum())

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from eyechart.report.cells import Cell, Panel, Row, note_of
 from eyechart.report.frames import with_n
-from eyechart.report.measures import NOTHING, direction, known
+from eyechart.report.measures import FAILED, NOTHING, Statistic, direction, known
 from eyechart.report.sweeps import level_name
-from eyechart.stats import Estimate
 
 PASSED = "passed"
 
@@ -19,7 +20,7 @@ def audit_of(cell: Cell) -> Row:
     panel, budget = cell.panel, cell.condition.budget
     changes, steps = known(cell.values("linf")), known(cell.values("steps"))
     linf = int(changes.max()) if len(changes) else None
-    rise = cell.values("loss_end") - cell.values("loss_start")
+    rise = cell.values("loss_end") - np.where(cell.scores == FAILED, 0, cell.values("loss_start"))
     rises = known(rise[cell.values("steps") > 0])
     rose = int((rises > 0).sum())
     noise = panel.cells.get((cell.condition.control or "", cell.strategy))
@@ -58,7 +59,7 @@ def _next_milder(cell: Cell) -> Cell | None:
     return max(milder, key=lambda c: c.condition.level or 0, default=None)
 
 
-def _against_noise(below_noise: Estimate) -> str | None:
+def _against_noise(below_noise: Statistic) -> str | None:
     if not below_noise.n:
         return None
     verdicts = {1: None, 0: "not clearly stronger than noise", -1: "weaker than noise"}

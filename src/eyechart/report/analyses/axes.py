@@ -1,5 +1,6 @@
 """Scores by design choice: encoder, resolution, language model, size and ensemble."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from eyechart.report.cells import Cell, Panel, Row, note_of
 from eyechart.report.frames import with_n
-from eyechart.report.measures import Values, is_defined, shared
+from eyechart.report.measures import Statistic, Values, is_shown, shared
 from eyechart.report.pools import (
     axis_names,
     grouped,
@@ -18,7 +19,7 @@ from eyechart.report.pools import (
     pooled,
     pools_by_axis,
 )
-from eyechart.stats import Difference, Estimate, Score
+from eyechart.stats import Difference, Mean
 
 AVERAGE = "(average)"
 
@@ -38,8 +39,10 @@ class Gap:
 
     best: str
     worst: str
-    lead: Estimate
+    lead: Statistic
     cells: list[Cell]
+    pairs: int
+    """How many pairs of values these two were picked from."""
 
 
 def varied_axes(panels: Sequence[Panel]) -> list[str]:
@@ -106,12 +109,12 @@ def widest_gap(panels: Sequence[Panel], axis: str) -> Gap | None:
     parts = [(same[0].cells[0].panel.data, _shared_scores(same)) for same in common]
 
     def mean(value: str) -> float:
-        return pooled(Score, [(data, [scores[value]]) for data, scores in parts]).value
+        return pooled(Mean, [(data, [scores[value]]) for data, scores in parts]).least
 
     worst, *_, best = sorted(values, key=mean)
     lead = pooled(Difference, [(data, [scores[best], scores[worst]]) for data, scores in parts])
     cells = [c for same in common for p in same if p.value in (best, worst) for c in p.cells]
-    return Gap(best, worst, lead, cells) if is_defined(lead) else None
+    return Gap(best, worst, lead, cells, math.comb(len(values), 2)) if is_shown(lead) else None
 
 
 def _place(pool: AxisPool) -> tuple[str, str, str]:

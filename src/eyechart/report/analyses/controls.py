@@ -39,7 +39,7 @@ def _control(clean: Cell, name: str, scores: Values) -> Row:
 
 
 def group_rows(panel: Panel) -> Iterator[Row]:
-    corrupted = [c for c in panel if c.condition.kind == "corruption" and c.is_ok.any()]
+    corrupted = [c for c in panel if c.condition.kind == "corruption"]
     placed = grouped(corrupted, lambda c: (c.strategy, c.condition.baseline, c.condition.on))
     for (strategy, baseline, on), cells in placed.items():
         groups = grouped(cells, lambda cell: cell.condition.group or "other")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from eyechart.report.cells import DIRECT, Cell, Panel, Row
 from eyechart.report.frames import with_n
-from eyechart.stats import Estimate
+from eyechart.report.measures import Statistic
 
 _AGAINST_DIRECT = re.compile(r",against=direct|(?<=:)against=direct,|:against=direct$")
 
@@ -50,7 +50,7 @@ def _undefended(cell: Cell) -> Cell | None:
     return cell.panel.cells.get((cell.condition.spec, DIRECT))
 
 
-def gain_over_direct(cell: Cell | None) -> Estimate | None:
+def gain_over_direct(cell: Cell | None) -> Statistic | None:
     if cell is None or (direct := _undefended(cell)) is None:
         return None
     return cell.panel.ruler.difference(cell.scores, direct.scores)

@@ -8,6 +8,11 @@ from eyechart.report.cells import Panel
 from eyechart.report.escaping import brief, shortened
 from eyechart.report.measures import known
 
+ERRORS_WIDEN = (
+    "Values leave them out, and intervals allow for any score that they could have had. "
+    "Running again retries them."
+)
+
 
 def commonest_cause(panel: Panel) -> str:
     failed = np.concatenate([cell.rows[~cell.is_ok] for cell in panel])

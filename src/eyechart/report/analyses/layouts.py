@@ -7,12 +7,11 @@ from typing import Any, TypeAlias
 
 from eyechart.core.records import RunData
 from eyechart.report.cells import Cell, Panel, Row
-from eyechart.report.frames import with_n
-from eyechart.report.measures import is_defined
+from eyechart.report.frames import SUFFIXES, with_n
+from eyechart.report.measures import Statistic, is_shown
 from eyechart.report.pools import grouped
 from eyechart.report.runs import study_of
 from eyechart.report.sweeps import level_name
-from eyechart.stats import Estimate
 
 Layout: TypeAlias = Mapping[str, Any]
 _Place: TypeAlias = tuple[str | None, ...]
@@ -127,27 +126,21 @@ def _headings(
         heading = " ".join(filter(None, place)) or cells[0].condition.keyword
         if with_metric:
             heading += f" ({', '.join(_metrics(cells))})"
-        while not set(taken).isdisjoint(heading + end for end in ("", "_low", "_high", "_n")):
+        while not set(taken).isdisjoint(heading + end for end in SUFFIXES):
             heading += "'"
-        taken += [heading + end for end in ("", "_low", "_high", "_n")]
+        taken += [heading + end for end in SUFFIXES]
         headings[place] = heading
     return headings
 
 
-def _note(cells: Mapping[str, Cell], figure_of: Callable[[Cell], Estimate | None]) -> str | None:
+def _note(cells: Mapping[str, Cell], figure_of: Callable[[Cell], Statistic | None]) -> str | None:
     """Each label with the columns that it is about, unless that is all of them."""
-    marks = [(label, heading) for heading, cell in cells.items() for label in _marks(cell)]
+    marks = [(label, heading) for heading, cell in cells.items() for label in cell.labels]
     figures = {heading: figure_of(cell) for heading, cell in cells.items()}
-    undefined = (
-        h for h, figure in figures.items() if figure and figure.n and not is_defined(figure)
-    )
+    undefined = (h for h, figure in figures.items() if figure and figure.n and not is_shown(figure))
     marks += [("no PDR, as the clean score is 0", heading) for heading in undefined]
     notes = [
         label if len(same) == len(cells) else f"{', '.join(h for _, h in same)}: {label}"
         for label, same in grouped(marks, lambda mark: mark[0]).items()
     ]
     return "; ".join(notes) or None
-
-
-def _marks(cell: Cell) -> list[str]:
-    return cell.labels + ([f"errors: {cell.errors}"] if cell.errors else [])

@@ -6,17 +6,24 @@ import numpy as np
 
 from eyechart.report.cells import Cell, Panel, Row, note_of
 from eyechart.report.frames import with_n
-from eyechart.report.measures import NOTHING, known
+from eyechart.report.measures import NOTHING, Statistic, known
 from eyechart.report.pools import grouped, harms
-from eyechart.stats import Difference, Estimate, Score, correlation
+from eyechart.stats import Difference, Mean, correlation
 
 
 def located(panel: Panel) -> list[Cell]:
     """The cells whose boxes were measured against true ones."""
-    return [cell for cell in panel if len(known(cell.values("iou")))]
+    return _having(panel, "iou")
 
 
-def iou_drop(cell: Cell) -> Estimate:
+def _having(panel: Panel, name: str) -> list[Cell]:
+    """With the cells that have only errors, if their strategy gives this measure elsewhere."""
+    having = {cell for cell in panel if len(known(cell.values(name)))}
+    strategies = {cell.strategy for cell in having}
+    return [c for c in panel if c in having or (c.strategy in strategies and not c.is_ok.any())]
+
+
+def iou_drop(cell: Cell) -> Statistic:
     if cell.baseline is None:
         return NOTHING
     return cell.panel.ruler.of_range(1, Difference, cell.baseline.values("iou"), cell.values("iou"))
@@ -26,17 +33,18 @@ def iou_rows(panel: Panel) -> Iterator[Row]:
     for cell in located(panel):
         yield cell.key | {
             "metric": panel.data.metric,
-            "unread_boxes": int(np.nansum(cell.values("box_unread"))),
-            **with_n("iou", panel.ruler.of_range(1, Score, cell.values("iou"))),
+            "unread_boxes": int(known(cell.values("box_unread")).sum()),
+            **with_n("iou", panel.ruler.of_range(1, Mean, cell.values("iou"))),
             **with_n("iou_drop", iou_drop(cell)),
             **with_n("pdr", cell.pdr),
             "note": note_of(cell),
         }
 
 
-def iou_correlation(cells: Sequence[Cell]) -> Estimate:
-    """Of the drop in IoU with PDR, a point per condition."""
-    return correlation([iou_drop(c).value for c in cells], [c.pdr.value for c in cells])
+def iou_correlation(cells: Sequence[Cell]) -> Statistic:
+    """Of the drop in IoU with PDR, a point per condition that has no errors."""
+    whole = [cell for cell in cells if not cell.pdr.errors]
+    return Statistic(*correlation([iou_drop(c).value for c in whole], [c.pdr.value for c in whole]))
 
 
 def correlation_rows(panel: Panel) -> Iterator[Row]:
@@ -52,19 +60,19 @@ def correlation_rows(panel: Panel) -> Iterator[Row]:
 
 
 def attended(panel: Panel) -> list[Cell]:
-    return [cell for cell in panel if len(known(cell.values("entropy")))]
+    return _having(panel, "entropy")
 
 
-def normalised_entropy(cell: Cell) -> Estimate:
-    return cell.panel.ruler.of_range(1, Score, cell.values("entropy_normalised"))
+def normalised_entropy(cell: Cell) -> Statistic:
+    return cell.panel.ruler.of_range(1, Mean, cell.values("entropy_normalised"))
 
 
 def entropy_rows(panel: Panel) -> Iterator[Row]:
     for cell in attended(panel):
         nats, normalised = cell.values("entropy"), cell.values("entropy_normalised")
         # The most that these records could have had: the log of their number of image tokens.
-        top = np.nanmax(nats / np.where(normalised > 0, normalised, 1)) or 1.0
-        entropy = panel.ruler.of_range(float(top), Score, nats)
+        tops = known(nats / np.where(normalised > 0, np.minimum(normalised, 1), 1))
+        entropy = panel.ruler.of_range(float(tops.max(initial=0)) or 1.0, Mean, nats)
         reference = panel.cells.get((cell.condition.spec, panel.reference))
         change = NOTHING
         if reference and reference is not cell:

@@ -5,9 +5,9 @@ from itertools import combinations
 
 from eyechart.report.cells import DataSet, Panel, Row, is_control_strategy, note_of
 from eyechart.report.frames import with_n
-from eyechart.report.measures import Values, direction, shared
+from eyechart.report.measures import Statistic, Values, direction, shared
 from eyechart.report.pools import Pair, harms, matched, pooled
-from eyechart.stats import Difference, DropRate, DropRateDifference, Estimate
+from eyechart.stats import Difference, DropRate, DropRateDifference
 
 _TIE = 1e-9
 
@@ -24,6 +24,16 @@ def strategy_pairs(panel: Panel) -> list[tuple[str, str]]:
     return [(s, panel.reference) for s in others] + [(b, a) for a, b in combinations(rivals, 2)]
 
 
+def comparisons(panel: Panel) -> int:
+    """How many claims about strategies the report could make, each of which may be chance.
+
+    Doubled, since the claims about design choices take the other half of the false alarm rate.
+    """
+    threats = {(c.condition.kind, bool(c.condition.against), c.is_transfer) for c in harms(panel)}
+    claims = len(threats) + 1 + bool(cropping_strategies(panel))  # Also clean, and fragility.
+    return 2 * panel.peers * len(strategy_pairs(panel)) * claims
+
+
 def strategy_rows(panel: Panel) -> Iterator[Row]:
     for strategy, versus in strategy_pairs(panel):
         for one, other in matched(panel, strategy, versus):
@@ -31,11 +41,11 @@ def strategy_rows(panel: Panel) -> Iterator[Row]:
                 yield one.key | {"versus": versus} | contrast([(one, other)])
 
 
-def score_gain(pairs: Sequence[Pair]) -> Estimate:
+def score_gain(pairs: Sequence[Pair]) -> Statistic:
     return pooled(Difference, [(a.panel.data, [a.scores, b.scores]) for a, b in pairs])
 
 
-def pdr_difference(pairs: Sequence[Pair]) -> Estimate:
+def pdr_difference(pairs: Sequence[Pair]) -> Statistic:
     return pooled(DropRateDifference, _four_sides(pairs))
 
 
@@ -81,17 +91,19 @@ def win_rows(panels: Sequence[Panel]) -> Iterator[Row]:
 
 def _wins(pairs: Sequence[Pair]) -> Row:
     drops = [pdr_difference([pair]) for pair in pairs]
+    among = comparisons(pairs[0][0].panel) * pairs[0][0].panel.perturbations
+    clear = [direction(drop, among) for drop in drops]
     note = note_of(*(cell for pair in pairs for cell in pair))
     return (
         {
             "strategy": pairs[0][0].strategy,
             "versus": pairs[0][1].strategy,
             "conditions": len(pairs),
-            "higher_score": sum(score_gain([pair]).value > _TIE for pair in pairs),
-            "higher_pdr": sum(drop.value > _TIE for drop in drops),
-            "lower_pdr": sum(drop.value < -_TIE for drop in drops),
-            "clearly_higher": sum(direction(drop) > 0 for drop in drops),
-            "clearly_lower": sum(direction(drop) < 0 for drop in drops),
+            "higher_score": sum(score_gain([pair]).least > _TIE for pair in pairs),
+            "higher_pdr": sum(drop.least > _TIE for drop in drops),
+            "lower_pdr": sum(drop.most < -_TIE for drop in drops),
+            "clearly_higher": clear.count(1),
+            "clearly_lower": clear.count(-1),
         }
         | contrast(pairs)
         | {"note": note and f"includes {note}"}

@@ -33,7 +33,7 @@ def _telling_conditions(cells: Sequence[Cell]) -> dict[str, str]:
     for own in sweeps(harms(cells)).values():
         by_level = list(grouped(own, lambda cell: cell.condition.spec).values())
         middles.append(by_level[len(by_level) // 2])
-    worst = sorted(middles, key=lambda same: -sum(c.pdr.value for c in same if is_defined(c.pdr)))
+    worst = sorted(middles, key=lambda same: -sum(c.pdr.most for c in same if is_defined(c.pdr)))
     chosen = [same for same in middles if same in worst[:3]]
     baselines = [same[0].condition.baseline for same in chosen] or [CLEAN]
     return {spec: spec for spec in baselines} | {s[0].condition.spec: name_of(*s) for s in chosen}

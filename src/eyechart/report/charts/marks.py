@@ -9,11 +9,10 @@ import numpy as np
 
 from eyechart.report.charts.chart import MUTED, Pen, Plot
 from eyechart.report.escaping import for_terminal, shortened
-from eyechart.report.frames import number
-from eyechart.report.measures import is_defined
-from eyechart.stats import Estimate
+from eyechart.report.frames import left_open, number
+from eyechart.report.measures import Statistic, Values, is_defined, is_shown
 
-Bars: TypeAlias = Sequence[tuple[str, Sequence[tuple[Pen, Estimate]]]]
+Bars: TypeAlias = Sequence[tuple[str, Sequence[tuple[Pen, Statistic]]]]
 """Each category's name and bars."""
 
 _WIDTH = 3.9
@@ -25,14 +24,19 @@ _SHORTEST, _TALLEST = 1.4, 4.0
 _LETTERS = 54
 
 
-def sample_count(estimates: Iterable[Estimate]) -> str:
+def sample_count(estimates: Iterable[Statistic]) -> str:
     """Of the estimates that are drawn."""
-    counts = {estimate.n for estimate in estimates if is_defined(estimate)} or {0}
+    counts = {estimate.n for estimate in estimates if is_shown(estimate)} or {0}
     return f"n = {max(counts)}" if len(counts) == 1 else f"n = {min(counts)} to {max(counts)}"
 
 
-def estimates_in(bars: Bars) -> list[Estimate]:
-    return [estimate for _, own in bars for _, estimate in own if is_defined(estimate)]
+def estimates_in(bars: Bars) -> list[Statistic]:
+    return [estimate for _, own in bars for _, estimate in own if is_shown(estimate)]
+
+
+def ends_of(estimates: Iterable[Statistic]) -> Values:
+    """Rows of values, lows and highs."""
+    return np.array([(e.value, e.low, e.high) for e in estimates]).T
 
 
 def _lines(name: str) -> list[str]:
@@ -44,7 +48,8 @@ def _lines(name: str) -> list[str]:
 
 
 def _height(bars: Bars) -> float:
-    return sum(len(_lines(name)) * _LINE + len(own) * _BAR + _GAP for name, own in bars)
+    lines = sum(len(_lines(name)) + sum(e.errors > 0 for _, e in own) for name, own in bars)
+    return lines * _LINE + sum(len(own) * _BAR + _GAP for _, own in bars)
 
 
 def bar_plots(
@@ -60,8 +65,8 @@ def bar_plots(
     drawn = [estimate for _, bars in panes for estimate in estimates_in(bars)]
     if not drawn:
         return [], (_WIDTH, _AXIS)
-    low = max(min(0, *(e.low for e in drawn)), min(bounds[0], *(e.value for e in drawn)))
-    high = max(bounds[1], *(e.high for e in drawn))
+    values, lows, highs = np.nan_to_num(ends_of(drawn))
+    low, high = max(min(0, *lows), min(bounds[0], *values)), max(bounds[1], *highs)
     height = max(_height(bars) for _, bars in panes)
     draw = partial(_draw_bars, span=(low, high), height=height, label=label, digits=digits)
     return [Plot(title, partial(draw, bars)) for title, bars in panes], (_WIDTH, height + _AXIS)
@@ -81,10 +86,14 @@ def _draw_bars(
         for pen, estimate in own:
             middle, y = y + _BAR / 2, y + _BAR
             if is_defined(estimate):
-                by_pen.setdefault(pen, []).append((middle, *estimate[:3]))
+                by_pen.setdefault(pen, []).append((middle, *ends_of([estimate]).ravel()))
                 value = number(estimate.value, digits)
                 at = max(estimate.high, 0) + reach * 0.02
                 axes.text(at, middle, value, va="center", size=8.5, color=MUTED, in_layout=False)
+            if estimate.errors:
+                text = left_open(estimate, digits)
+                axes.text(low, y + _LINE / 2, text, va="center", color=pen.colour, in_layout=False)
+                y += _LINE
         y += _GAP
     for pen, rows in by_pen.items():
         ys, values, lows, highs = np.transpose(rows)
@@ -107,7 +116,7 @@ def in_panes(bars: Bars) -> list[tuple[str, Bars]]:
 
 
 def draw_curves(
-    curves: Mapping[Pen, Sequence[Estimate]],
+    curves: Mapping[Pen, Sequence[Statistic]],
     ticks: Sequence[str],
     axes: Any,
     *,
@@ -116,9 +125,13 @@ def draw_curves(
 ) -> None:
     places = np.arange(len(ticks))
     for pen, estimates in curves.items():
-        values, lows, highs, _ = np.array(estimates, float).T
+        values, lows, highs = ends_of(estimates)
         axes.fill_between(places, lows, highs, color=pen.colour, alpha=0.13, linewidth=0)
         axes.plot(places, values, marker=pen.marker, color=pen.colour, markersize=4, clip_on=False)
+        for place, own in ((place, own) for place, own in enumerate(estimates) if own.errors):
+            axes.vlines(place, own.least, own.most, pen.colour, linestyles="dotted")
+            style = {"rotation": 90, "ha": "right", "size": 7, "in_layout": False}
+            axes.text(place, top / 50, left_open(own), color=pen.colour, **style)
     every = math.ceil(len(ticks) / 8)
     axes.set_xticks(places[::every], ticks[::every])
     axes.set(ylim=(0, top), xlabel=labels[0], ylabel=labels[1])

@@ -15,9 +15,9 @@ from eyechart.report.analyses.mechanisms import (
     normalised_entropy,
 )
 from eyechart.report.analyses.strategies import cropping_strategies
-from eyechart.report.cells import CLEAN, Cell, Panel, is_control_strategy, name_of, note_of
+from eyechart.report.cells import CLEAN, Cell, Panel, name_of, note_of
 from eyechart.report.charts.chart import MUTED, RULE, Chart, Pen, Plot
-from eyechart.report.charts.marks import bar_plots, estimates_in, in_panes, sample_count
+from eyechart.report.charts.marks import bar_plots, ends_of, estimates_in, in_panes, sample_count
 from eyechart.report.charts.scores import hardest_conditions, strategy_pens
 from eyechart.report.examples import Example, examples_of, gallery_of
 from eyechart.report.frames import number
@@ -33,24 +33,24 @@ _MOST_PICTURES = 120
 def iou_against_pdr(panel: Panel) -> Chart:
     pens = strategy_pens(panel)
     measured = [c for c in harms(located(panel)) if is_defined(c.pdr) and c.strategy in pens]
-    measured = [cell for cell in measured if not is_control_strategy(cell.strategy)]
+    measured = [cell for cell in measured if not cell.is_control and not cell.pdr.errors]
     plots = []
     for strategy, cells in grouped(measured, lambda cell: cell.strategy).items():
         r, note = iou_correlation(cells), note_of(*cells)
         title = f"{strategy}: too few distinct points for r"
         if is_defined(r):
-            value, low, high = (number(end, 2) for end in r[:3])
+            value, low, high = (number(end, 2) for end in (r.value, r.low, r.high))
             verdict = "" if direction(r) else ", within the noise"
             title = f"{strategy}: r = {value} ({low} to {high}, {r.n} conditions){verdict}"
         title += f"; includes {note}" if note else ""
         plots.append(Plot(title, partial(_draw_scatter, cells, pens[strategy])))
-    caption = "A point per condition, with 95% intervals. If r > 0, answers fail as boxes drift."
+    caption = "A point per error-free condition, with 95% intervals. If r > 0, drift costs answers."
     return Chart("iou", "Drop in IoU against PDR", caption, plots, (3.9, 2.9), per_row=3)
 
 
 def _draw_scatter(cells: Sequence[Cell], pen: Pen, axes: Any) -> None:
-    x, x_low, x_high, _ = np.array([iou_drop(cell) for cell in cells], float).T
-    y, y_low, y_high, _ = np.array([cell.pdr for cell in cells], float).T
+    x, x_low, x_high = ends_of(map(iou_drop, cells))
+    y, y_low, y_high = ends_of(cell.pdr for cell in cells)
     axes.hlines(y, x_low, x_high, pen.colour, linewidth=0.7, alpha=0.25)
     axes.vlines(
         x, np.maximum(y_low, np.minimum(y, -100)), y_high, pen.colour, linewidth=0.7, alpha=0.25
@@ -100,7 +100,7 @@ def boxes(panel: Panel) -> Chart:
     for place, *_ in list(images.values())[:2]:
         for example in (own[place] for own in pictured if place in own):
             iou = example.cell.values("iou")[place]
-            title = name_of(example.cell) + ("" if np.isnan(iou) else f": IoU {number(iou, 2)}")
+            title = name_of(example.cell) + (f": IoU {number(iou, 2)}" if np.isfinite(iou) else "")
             plots.append(Plot(title, partial(_draw_boxes, example)))
     caption = f"Where {strategy} looked, on clean images"
     caption += " and under its most harmful perturbation." if len(cells) > 1 else "."

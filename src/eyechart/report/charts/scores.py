@@ -14,10 +14,9 @@ from eyechart.report.charts.marks import (
     sample_count,
 )
 from eyechart.report.escaping import for_terminal, shortened
-from eyechart.report.measures import NOTHING, is_defined
+from eyechart.report.measures import NOTHING, Statistic, is_shown
 from eyechart.report.pools import grouped, harms, worst_first
 from eyechart.report.sweeps import is_graded_by_severity, is_swept, sweeps
-from eyechart.stats import Estimate
 
 _MOST_RANKED = 12
 _KINDS = {"corruption": Pen(0), "attack": Pen(1)}
@@ -33,7 +32,7 @@ def _score_label(panel: Panel) -> str:
 
 
 def ranking(panel: Panel) -> Chart:
-    measured = worst_first(c for c in panel.under(panel.reference) if is_defined(c.pdr))
+    measured = worst_first(c for c in panel.under(panel.reference) if is_shown(c.pdr))
     by_series = grouped(measured, lambda cell: (attack_of(cell.condition.series), note_of(cell)))
     worst = [own[0] for own in by_series.values()]
     shown = worst[:_MOST_RANKED]
@@ -44,7 +43,8 @@ def ranking(panel: Panel) -> Chart:
     caption = (
         f"Each perturbation at its most harmful level, with {panel.reference}"
         f"{'' if shown == worst else f'; the worst {len(shown)} of {len(worst)}'}. "
-        f"Lines are 95% intervals; {sample_count(estimates_in(bars))}."
+        f"Lines are 95% intervals, and where they overlap the order may be chance; "
+        f"{sample_count(estimates_in(bars))}."
     )
     legend = {k: pen for k, pen in _KINDS.items() if any(c.condition.kind == k for c in shown)}
     return Chart("ranking", "What hurts most", caption, plots, size, legend, per_row=3)
@@ -55,7 +55,7 @@ def curves(panel: Panel) -> Chart:
     graded = (c for c in panel if c.condition.level is not None and c.strategy in pens)
     swept = {series: own for series, own in sweeps(graded).items() if is_swept(own)}
     cells = [cell for own in swept.values() for cell in own]
-    scores = [c.score for cell in cells for c in (cell, cell.baseline) if c and c.score.n]
+    scores = [c.score for cell in cells for c in (cell, cell.baseline) if c]
     highs = [score.high for score in scores]
     if not highs:
         return Chart("curves", "", "", [], (0, 0))
@@ -101,7 +101,7 @@ def strategies(panel: Panel) -> Chart:
 
 
 def defences(panel: Panel) -> Chart:
-    panes: dict[str, list[tuple[str, list[tuple[Pen, Estimate]]]]] = {}
+    panes: dict[str, list[tuple[str, list[tuple[Pen, Statistic]]]]] = {}
     for (attack, strategy), by_kind in defended(panel).items():
         if strategy in strategy_pens(panel):
             own = [(_ATTACKERS[k], gain_over_direct(c) or NOTHING) for k, c in by_kind.items()]

@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 
 from eyechart.report.analyses.audit import PASSED, audit_rows
-from eyechart.report.analyses.failures import commonest_cause, unread_boxes
+from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
 from eyechart.report.cells import Panel
 from eyechart.report.findings.finding import Finding
 
 
 def caution_findings(panel: Panel) -> Iterator[Finding]:
     if errors := sum(cell.errors for cell in panel):
-        text = (
-            "They are left out of both sides of every comparison, and running again retries them. "
-            f"{commonest_cause(panel)}"
-        )
+        text = f"{ERRORS_WIDEN} {commonest_cause(panel)}"
         total = sum(len(cell.rows) for cell in panel)
         yield Finding("Errors", f"{errors} of {total} records are errors", text, "warning")
     for unread in unread_boxes(panel):

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from eyechart.report.frames import number
-from eyechart.report.measures import NOTHING
-from eyechart.stats import Estimate
+from eyechart.report.frames import number, uncertainty
+from eyechart.report.measures import NOTHING, Statistic, direction
 
 Tone = Literal["plain", "harm", "help", "warning"]
 
@@ -16,7 +15,7 @@ class Finding:
     headline: str
     text: str
     tone: Tone = "plain"
-    estimate: Estimate = NOTHING
+    estimate: Statistic = NOTHING
     unit: str = ""
     meaning: str = ""
     """What the estimate is of."""
@@ -24,6 +23,12 @@ class Finding:
     """What to add to the command to measure it."""
 
 
-def stated(estimate: Estimate, unit: str = "") -> str:
-    value, low, high = map(number, estimate[:3])
-    return f"{value}{unit} ({low} to {high}, n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{estimate.n})"
+def stated(estimate: Statistic, unit: str = "") -> str:
+    return f"{number(estimate.value)}{unit} ({uncertainty(estimate)})"
+
+
+def doubt(estimate: Statistic) -> str:
+    """Why nothing is claimed of it."""
+    if estimate.errors:
+        return "left open by errors"
+    return "within the noise" + (" of so many comparisons" if direction(estimate) else "")

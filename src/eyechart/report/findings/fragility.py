@@ -1,13 +1,14 @@
 """How good a model is, and how much of that it loses under corruptions and attacks."""
 
+import math
 from collections.abc import Sequence
 
+from eyechart.report.analyses.strategies import pdr_difference
 from eyechart.report.cells import CLEAN, Cell, Panel, name_of
 from eyechart.report.escaping import shortened
-from eyechart.report.findings.finding import Finding, Tone, stated
-from eyechart.report.measures import direction, is_defined, known
+from eyechart.report.findings.finding import Finding, Tone, doubt, stated
+from eyechart.report.measures import NOTHING, Statistic, direction, is_shown, known
 from eyechart.report.pools import mean_pdr, worst_first
-from eyechart.stats import Estimate
 
 _SHARES = {
     90: "nine tenths",
@@ -23,41 +24,51 @@ _SHARES = {
 def clean_finding(panel: Panel) -> Finding:
     topic, clean = "Clean images", panel.cells.get((CLEAN, panel.reference))
     if clean is None or not clean.score.n:
-        return Finding(topic, "No clean answer has a score", "So no drop can be given.", "warning")
+        headline, score = "No clean answer has a score", clean.score if clean else NOTHING
+        return Finding(topic, headline, "So no drop can be given.", "warning", score)
     lead = panel.ruler.difference(clean.scores, panel.data.constant_scores)
     headline, sentences = "The score before any perturbation", []
     if lead.n:
         headline = {
             1: "It beats the best constant answer",
-            0: "Its lead over a constant answer is within the noise",
+            0: f"Its lead over a constant answer is {doubt(lead)}",
             -1: "A constant answer does better",
         }[direction(lead)]
         answer = shortened(panel.data.constant_answer or "", 60)
         sentences += [f"Its lead over always answering “{answer}” is {stated(lead, ' points')}."]
     blank = panel.cells.get(("blank", panel.reference))
-    if blank and is_defined(blank.pdr):
+    if blank and is_shown(blank.pdr):
         sentences += [f"With a blank image {_change(blank.pdr)}."]
     tone: Tone = "warning" if lead.n and direction(lead) <= 0 else "plain"
     meaning = f"by the {panel.data.metric} metric, with {panel.reference}"
     return Finding(topic, headline, " ".join(sentences), tone, clean.score, "", meaning)
 
 
-def _change(pdr: Estimate) -> str:
+def _change(pdr: Statistic, among: int = 1) -> str:
     verdicts = {
         1: "it loses",
-        0: "its drop is within the noise:",
+        0: f"its drop is {doubt(pdr)}:",
         -1: "it scores higher: a drop of",
     }
-    return f"{verdicts[direction(pdr)]} {stated(pdr, '%')}"
+    return f"{verdicts[direction(pdr, among)]} {stated(pdr, '%')}"
 
 
-def _harm(cause: str, pdr: Estimate) -> tuple[str, Tone]:
-    if direction(pdr) == 0:
-        return f"The change under {cause} is within the noise", "plain"
+def _harm(cause: str, pdr: Statistic, among: int = 1) -> tuple[str, Tone]:
+    if direction(pdr, among) == 0:
+        return f"The change under {cause} is {doubt(pdr)}", "warning" if pdr.errors else "plain"
     if direction(pdr) < 0:
         return f"It scores higher under {cause}", "plain"
-    share = next((f"at least {name}" for least, name in _SHARES.items() if pdr.low > least), "some")
+    low = pdr.among(among).low
+    share = next((f"at least {name}" for least, name in _SHARES.items() if low > least), "some")
     return f"It loses {share} of its score under {cause}", "harm"
+
+
+def worst_named(ranked: Sequence[Cell]) -> str:
+    """The first, and how many of the others it cannot be told from."""
+    worst, *others = ranked
+    among = math.comb(len(ranked), 2)
+    ties = sum(direction(pdr_difference([(worst, other)]), among) <= 0 for other in others)
+    return name_of(worst) + (f" ({ties} more may be as bad)" if ties else "")
 
 
 def _no_drop(topic: str, cells: Sequence[Cell], example: str) -> Finding:
@@ -68,7 +79,7 @@ def _no_drop(topic: str, cells: Sequence[Cell], example: str) -> Finding:
 
 
 def corruption_finding(cells: Sequence[Cell]) -> Finding:
-    topic, measured = "Corruptions", worst_first(c for c in cells if is_defined(c.pdr))
+    topic, measured = "Corruptions", worst_first(c for c in cells if is_shown(c.pdr))
     if not measured:
         return _no_drop(topic, cells, "common8")
     worst, mean = measured[0], mean_pdr(measured)
@@ -77,27 +88,30 @@ def corruption_finding(cells: Sequence[Cell]) -> Finding:
         text = f"The score is then {stated(worst.score)}."
         return Finding(topic, headline, text, tone, mean, "%", "of the score lost")
     headline, tone = _harm("corruptions", mean)
-    clear = sum(direction(cell.pdr) > 0 for cell in measured)
+    clear = sum(cell.clear_drop > 0 for cell in measured)
     text = (
         f"The drop is beyond the noise in {clear} of {len(measured)} conditions. Under the worst "
-        f"measured, {name_of(worst)}, {_change(worst.pdr)}."
+        f"measured, {worst_named(measured)}, {_change(worst.pdr, worst.panel.perturbations)}."
     )
     return Finding(topic, headline, text, tone, mean, "%", "of the score lost on average")
 
 
 def attack_finding(cells: Sequence[Cell]) -> Finding:
-    topic, measured = "Attacks", worst_first(c for c in cells if is_defined(c.pdr))
+    topic, measured = "Attacks", worst_first(c for c in cells if is_shown(c.pdr))
     if not measured:
         return _no_drop(topic, cells, "auto:eps=4/255")
-    worst = measured[0]
-    headline, tone = _harm("attack", worst.pdr)
+    # A cell of errors may hide the largest drop, but must not hide one that is certain.
+    worst = next((cell for cell in measured if cell.clear_drop > 0), measured[0])
+    headline, tone = _harm("attack", worst.pdr, len(measured))
     changes = known(worst.values("linf"))
     size = f" moves no pixel by more than {changes.max():.0f}/255, and" if len(changes) else ""
     sentences = [f"{name_of(worst)}{size} leaves a score of {stated(worst.score)}."]
+    if measured[0].pdr.errors and measured[0] is not worst:
+        sentences += [f"Under {name_of(measured[0])} {_change(measured[0].pdr, len(measured))}."]
     noise = worst.panel.cells.get((worst.condition.control or "", worst.strategy))
-    if noise and is_defined(noise.pdr):
+    if noise and is_shown(noise.pdr):
         sentences += [f"Under random noise of that size {_change(noise.pdr)}."]
     if tone != "harm":
         sentences += ["A failed attack does not prove a model robust."]
-    meaning = "of the score lost" + (" to the worst" if len(measured) > 1 else "")
+    meaning = "of the score lost" + (" to the worst measured" if len(measured) > 1 else "")
     return Finding(topic, headline, " ".join(sentences), tone, worst.pdr, "%", meaning)

@@ -1,11 +1,16 @@
 """The four findings that open the report."""
 
-from eyechart.report.cells import DIRECT, Panel, Row, name_of, note_of
+from eyechart.report.cells import DIRECT, Panel, Row, note_of
 from eyechart.report.findings.finding import Finding
-from eyechart.report.findings.fragility import attack_finding, clean_finding, corruption_finding
+from eyechart.report.findings.fragility import (
+    attack_finding,
+    clean_finding,
+    corruption_finding,
+    worst_named,
+)
 from eyechart.report.findings.strategies import best_defence
 from eyechart.report.frames import with_n
-from eyechart.report.measures import direction
+from eyechart.report.measures import is_shown
 from eyechart.report.pools import harms, worst_first
 
 
@@ -22,7 +27,7 @@ def main_findings(panel: Panel) -> list[Finding]:
 
 def overview_row(panel: Panel) -> Row:
     clean, corruptions, attacks, defence = main_findings(panel)
-    worst = worst_first(panel.under(panel.reference))[:1]
+    ranked = worst_first(cell for cell in panel.under(panel.reference) if is_shown(cell.pdr))
     columns = {
         "clean score": clean,
         "corruptions, mean PDR": corruptions,
@@ -30,10 +35,11 @@ def overview_row(panel: Panel) -> Row:
     }
     strategy = None if panel.reference == DIRECT else panel.reference
     row = panel.key | {"strategy": strategy, "metric": panel.data.metric}
+    row["errors"] = sum(cell.errors for cell in panel) or None
     for name, finding in columns.items():
         row |= with_n(name, finding.estimate)
     return row | {
-        "largest drop": next((name_of(c) for c in worst if direction(c.pdr) > 0), None),
+        "largest drop": worst_named(ranked) if ranked and ranked[0].clear_drop > 0 else None,
         "what helps": defence.headline if len(panel.strategies) > 1 else None,
         "note": note_of(*worst_first(harms(panel.under(panel.reference), "attack"))[:1]),
     }

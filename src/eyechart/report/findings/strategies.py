@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from eyechart.report.analyses.strategies import (
+    comparisons,
     cropping_strategies,
     harmed_pairs,
     pdr_difference,
@@ -11,7 +12,7 @@ from eyechart.report.analyses.strategies import (
 )
 from eyechart.report.cells import CLEAN, Panel, is_control_strategy, note_of
 from eyechart.report.escaping import brief
-from eyechart.report.findings.finding import Finding, Tone, stated
+from eyechart.report.findings.finding import Finding, Tone, doubt, stated
 from eyechart.report.findings.threats import (
     ADAPTIVE,
     CORRUPTIONS,
@@ -19,20 +20,14 @@ from eyechart.report.findings.threats import (
     pairs_by_threat,
     threat_of,
 )
-from eyechart.report.measures import direction, is_defined
+from eyechart.report.measures import Statistic, direction, is_shown
 from eyechart.report.pools import Pair, matched
-from eyechart.stats import Estimate
 
 _FAIR_TESTS = (CORRUPTIONS, ADAPTIVE)
-_FRAGILITY = {
-    1: "It is more fragile",
-    0: "Whether it is more fragile is within the noise",
-    -1: "It is less fragile",
-}
 
 
 def best_defence(panel: Panel) -> Finding:
-    topic, versus = "What helps", panel.reference
+    topic, versus, among = "What helps", panel.reference, comparisons(panel)
     candidates = [
         (strategy, threat, score_gain(pairs), pairs)
         for strategy in panel.strategies[1:]
@@ -42,17 +37,18 @@ def best_defence(panel: Panel) -> Finding:
     if not candidates:
         text = "This run compares none under a perturbation. To find out, add:"
         return Finding(topic, "Not measured", text, flags="--strategy direct --strategy jpeg")
-    strategy, threat, gain, pairs = max(candidates, key=lambda c: _merit(c[1], c[2]))
+    strategy, threat, gain, pairs = max(candidates, key=lambda c: _merit(c[1], c[2], among))
     every_pair = harmed_pairs(panel, strategy, versus)
     elsewhere = _gains(panel, strategy, versus)
     del elsewhere[f"under {threat}"]
-    text = _in_brief(elsewhere)
+    text = _in_brief(elsewhere, among)
     headline, meaning = f"{brief(strategy)} helps under {threat}", f"over {brief(versus)}"
     tone: Tone = "help"
-    if direction(gain) <= 0:
+    if direction(gain, among) <= 0:
         headline, tone = "No strategy clearly helps on average", "plain"
-        meaning += f" for the best, {brief(strategy)}, under {threat}"
-        text += _exceptions(every_pair)
+        meaning += f" for {brief(strategy)} under {threat}"
+        meaning += "" if direction(gain, among) else f", which is {doubt(gain)}"
+        text += _exceptions(every_pair, among * panel.perturbations)
     elif threat not in _FAIR_TESTS:
         text, tone = f"An attacker who knows the defence may undo this. {text}", "warning"
     if threat == ADAPTIVE and len(pairs) < sum(bool(a.condition.against) for a, _ in every_pair):
@@ -62,27 +58,31 @@ def best_defence(panel: Panel) -> Finding:
     return Finding(topic, headline, text, tone, gain, " points", meaning)
 
 
-def _merit(threat: str, gain: Estimate) -> tuple[bool, bool, float]:
-    return direction(gain) > 0, threat in _FAIR_TESTS, gain.low
+def _merit(threat: str, gain: Statistic, among: int) -> tuple[bool, bool, float]:
+    return direction(gain, among) > 0, threat in _FAIR_TESTS, gain.low
 
 
 def strategy_findings(panel: Panel) -> Iterator[Finding]:
-    cropping = cropping_strategies(panel)
+    cropping, among = cropping_strategies(panel), comparisons(panel)
     for strategy, versus in strategy_pairs(panel):
         gains, pairs = _gains(panel, strategy, versus), harmed_pairs(panel, strategy, versus)
-        sentences = [_gain_sentence(where, gain) for where, gain in gains.items()]
+        sentences = [_gain_sentence(where, gain, among) for where, gain in gains.items()]
         if note := _labels(pairs):
             sentences.append(f"These gains include: {note}.")
         if strategy in cropping:
-            sentences += _fragility([pair for pair in pairs if threat_of(pair) != TRANSFER])
+            sentences += _fragility([pair for pair in pairs if threat_of(pair) != TRANSFER], among)
         control = ", a control," if is_control_strategy(strategy) else ""
         headline = f"{brief(strategy)}{control} against {brief(versus)}"
         yield Finding("Strategies", headline, "".join(f"\n{line}" for line in sentences))
 
 
-def _fragility(pairs: Sequence[Pair]) -> Iterator[str]:
-    if is_defined(difference := pdr_difference(pairs)):
-        verdict = _FRAGILITY[direction(difference)]
+def _fragility(pairs: Sequence[Pair], among: int) -> Iterator[str]:
+    if is_shown(difference := pdr_difference(pairs)):
+        verdict = {
+            1: "It is more fragile",
+            0: f"Whether it is more fragile is {doubt(difference)}",
+            -1: "It is less fragile",
+        }[direction(difference, among)]
         yield f"{verdict}: its mean PDR differs by {stated(difference, ' points')}."
 
 
@@ -90,7 +90,7 @@ def _labels(pairs: Sequence[Pair]) -> str | None:
     return note_of(*(cell for pair in pairs for cell in pair))
 
 
-def _gains(panel: Panel, strategy: str, versus: str) -> dict[str, Estimate]:
+def _gains(panel: Panel, strategy: str, versus: str) -> dict[str, Statistic]:
     """By the words that say where: under each kind of threat, and on clean images."""
     by_threat = pairs_by_threat(panel, strategy, versus)
     gains = {f"under {threat}": score_gain(pairs) for threat, pairs in by_threat.items()}
@@ -98,24 +98,24 @@ def _gains(panel: Panel, strategy: str, versus: str) -> dict[str, Estimate]:
     return gains | ({"on clean images": score_gain(clean)} if clean else {})
 
 
-def _gain_sentence(where: str, gain: Estimate) -> str:
-    if direction(gain) < 0:
-        loss = Estimate(-gain.value, -gain.high, -gain.low, gain.n)
-        return f"It costs {stated(loss, ' points')} {where}."
-    if direction(gain) > 0:
-        return f"It gains {stated(gain, ' points')} {where}."
-    return f"Its gain {where} is within the noise: {stated(gain, ' points')}."
+def _gain_sentence(where: str, gain: Statistic, among: int) -> str:
+    return {
+        1: f"It gains {stated(gain, ' points')} {where}.",
+        0: f"Its gain {where} is {doubt(gain)}: {stated(gain, ' points')}.",
+        -1: f"It costs {stated(-gain, ' points')} {where}.",
+    }[direction(gain, among)]
 
 
-def _in_brief(gains: dict[str, Estimate]) -> str:
-    sentences = [_gain_sentence(where, gain) for where, gain in gains.items() if direction(gain)]
-    if unclear := [where for where, gain in gains.items() if not direction(gain)]:
+def _in_brief(gains: dict[str, Statistic], among: int) -> str:
+    unclear = [w for w, gain in gains.items() if not direction(gain, among) and not gain.errors]
+    sentences = [_gain_sentence(w, gain, among) for w, gain in gains.items() if w not in unclear]
+    if unclear:
         sentences.append(f"Its gain is within the noise {' and '.join(unclear)}.")
     return " ".join(sentences)
 
 
-def _exceptions(pairs: Sequence[Pair]) -> str:
-    signs = [direction(score_gain([pair])) for pair in pairs]
+def _exceptions(pairs: Sequence[Pair], among: int) -> str:
+    signs = [direction(score_gain([pair]), among) for pair in pairs]
     if 1 not in signs:
         return ""
     return (

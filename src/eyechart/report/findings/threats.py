@@ -48,4 +48,4 @@ def _allowance(pair: Pair) -> Hashable:
 
 
 def _lowest(cells: Iterable[Cell]) -> Cell:
-    return min(cells, key=lambda cell: cell.score.value)
+    return min(cells, key=lambda cell: cell.score.least)

@@ -1,11 +1,11 @@
 """Heat tables of score and PDR."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eyechart.report.cells import Cell, Panel, note_of
-from eyechart.report.frames import Entry, estimate_entry
-from eyechart.report.measures import direction, is_defined
+from eyechart.report.frames import Entry, estimate_entry, left_open
+from eyechart.report.measures import is_defined
 from eyechart.report.pools import grouped
 from eyechart.report.sweeps import is_graded_by_severity, is_swept, level_name, sweeps
 
@@ -91,14 +91,14 @@ def _patch(cell: Cell, figure: str, usual: int, top: float, with_note: bool) -> 
     estimate = getattr(cell, figure)
     remarks = [
         f"n = {estimate.n}" if estimate.n != usual else None,
-        f"errors: {cell.errors}" if cell.errors else None,
+        left_open(estimate),
         note_of(cell) if with_note else None,
     ]
     remark = ", ".join(filter(None, remarks))
     if not is_defined(estimate):
         return Patch(Entry("–"), remark)
-    entry = estimate_entry(*estimate[:3])
+    entry = estimate_entry(replace(estimate, errors=0))
     if figure == "score":
-        return Patch(entry, remark, "score", estimate.value / top)
-    shade = {1: "loss", 0: "noise", -1: "score"}[direction(estimate)]
+        return Patch(entry, remark, "score", estimate.least / top)
+    shade = {1: "loss", 0: "noise", -1: "score"}[cell.clear_drop]
     return Patch(entry, remark, shade, min(abs(estimate.value) / 100, 1))

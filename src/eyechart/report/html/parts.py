@@ -12,7 +12,7 @@ from markupsafe import Markup
 from eyechart.report.cells import Row
 from eyechart.report.charts.chart import Chart
 from eyechart.report.escaping import shortened
-from eyechart.report.frames import number, readable_columns, to_frame
+from eyechart.report.frames import number, readable_columns, to_frame, uncertainty
 
 MOST_ROWS = 400
 MOST_COLUMNS = 40
@@ -38,6 +38,7 @@ def templates() -> Environment:
     )
     environment.filters |= {"number": number, "short": _short, "breakable": _breakable}
     environment.globals |= {"MOST_ROWS": MOST_ROWS, "MOST_COLUMNS": MOST_COLUMNS}
+    environment.globals["interval"] = uncertainty
     return environment
 
 
