@@ -244,11 +244,11 @@ def print_speed(_trials):
     world, random = MID_RANGE[5], np.random.default_rng(0)
     for cells, n in ((500, 1000), (10, 50_000)):
         (clean, *rows), images = world.draw(random, n, [world.clean] + [world.perturbed] * cells)
-        start = time.perf_counter()
+        start = time.process_time()
         for row in rows:
             stats.mean_score(row, images, world.ceiling)
             stats.drop_rate(clean, row, images, world.ceiling)
-        print(f"Score and PDR of {cells} cells × {n} samples: {time.perf_counter() - start:.2f} s")
+        print(f"Score and PDR of {cells} cells × {n} samples: {time.process_time() - start:.2f} s")
 
 
 if __name__ == "__main__":

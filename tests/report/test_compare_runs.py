@@ -1,4 +1,7 @@
 import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -170,6 +173,40 @@ def test_samples_are_paired_by_what_they_are_and_not_by_their_order():
 def test_runs_with_nothing_in_common_are_refused(other):
     with pytest.raises(InputError, match="no cell with shared samples"):
         compare(BASE, run(right(80, 100), right(60, 100), **other))
+
+
+def test_new_is_scored_by_the_metric_of_base_and_left_as_it_is(colours, tmp_path):
+    def wordy(images, prompt):
+        return f"It is {study.read_colour(images, prompt)} all over"
+
+    base = study.run(model=study.read_colour, data=colours, metric="exact", out=tmp_path / "base")
+    new = study.run(model=wordy, data=colours, metric="contains", out=tmp_path / "new")
+    stored = (new.folder / "results.sqlite").read_bytes()
+    table = eyechart.compare(base, new)
+    assert table[["metric", "new", "regression"]].to_numpy().tolist() == [["exact", 0, True]]
+    assert passes(eyechart.compare(new, base))
+    assert (new.folder / "results.sqlite").read_bytes() == stored
+
+
+def test_a_base_that_an_older_version_of_the_metric_scored_is_scored_again(colours, tmp_path):
+    base, new = (study.run(model=study.read_colour, data=colours, out=tmp_path / n) for n in "ab")
+    with closing(sqlite3.connect(base.folder / "results.sqlite")) as db:
+        db.executescript("UPDATE data SET scorer = 'old'; UPDATE records SET scorer = 'old'")
+    assert passes(eyechart.compare(base.folder, new))
+
+
+def test_only_a_judge_may_have_another_key():
+    base, new = (replace(BASE, scorers={"d": key}) for key in "ab")
+    assert passes(compare(*(replace(run, judged=frozenset("d")) for run in (base, new))))
+    with pytest.raises(InputError, match="another version"):
+        compare(base, new)
+
+
+def test_definitions_of_severity_are_not_mixed_where_they_differ():
+    small, large = (run(right(9, 9), right(5, 9), width=side, height=640) for side in (640, 641))
+    assert passes(compare(replace(small, severity="pixels"), small))
+    with pytest.raises(InputError, match="--severity pixels"):
+        compare(replace(large, severity="pixels"), large)
 
 
 def test_several_runs_on_one_side_are_refused_and_not_cut_to_the_first():

@@ -53,9 +53,9 @@ def test_a_run_without_records_says_so(tmp_path):
 
 
 def test_an_unfinished_run_says_so(tmp_path):
-    runs = [replace(synthetic_run(cell("clean", [100])), pending=7)]
+    runs = [replace(synthetic_run(cell("clean", [100])), pending=7, first_pending="s3 in fog:1")]
     for text in page_of(runs, tmp_path), summary_text(runs), summary_html(runs):
-        assert "7 records are still to do" in text
+        assert "7 records are still to do, such as s3 in fog:1" in text
 
 
 def test_each_figure_is_written_as_pdf_and_png(tmp_path):

@@ -102,11 +102,30 @@ def compare(
     """A row per cell of `base`. `new` passes if no row is a `regression` or `incomplete`.
 
     A regression is a loss of over `max_drop` points that is no chance, in one cell or in all
-    together, or a score below `min_score`.
+    together, or a score below `min_score`. `new` is scored by `base`'s metric, and not changed.
     """
     from eyechart.report.compare import compare as compare_runs
 
     before, after = (one if isinstance(one, Results) else load(one) for one in (base, new))
     if len(before.runs) > 1 or len(after.runs) > 1:
         raise InputError("compare takes one run on each side. Compare them in turn, or merge them.")
-    return compare_runs(before.runs[0], after.runs[0], max_drop, min_score)
+    return compare_runs(*_scored_alike(before.runs[0], after.runs[0]), max_drop, min_score)
+
+
+def _scored_alike(base: RunData, new: RunData) -> tuple[RunData, RunData]:
+    from eyechart.report.matching import scored_apart
+
+    if base.scorers == new.scorers or not (apart := scored_apart(base, new)):
+        return base, new
+    from eyechart.api.running import scored_by
+
+    try:
+        new = scored_by(new.folder, {name: metric for _, name, metric in apart})
+        # The metric's code may have changed since BASE was scored.
+        if apart := scored_apart(base, new):
+            base = scored_by(base.folder, {name: metric for name, _, metric in apart})
+    except InputError as error:
+        raise InputError(
+            f"Cannot score both runs by the metric of {base.folder}. {error}"
+        ) from error
+    return base, new

@@ -77,10 +77,12 @@ def compare(
         float | None, Option(metavar="SCORE", min=0, help="The least that a cell of NEW may score.")
     ] = None,
     format: TableFormat = "text",
+    plugin: Plugins = None,
 ) -> None:
     """Exit with code 1 if NEW is really worse than BASE, or the runs cannot show that it is not."""
     from eyechart.report.formats import render
 
+    load_plugins(plugin)
     cells = eyechart.compare(base, new, max_drop, min_score)
     print(render(cells, format).rstrip("\n"))
     print(cells.attrs["summary"], file=sys.stderr)

@@ -32,6 +32,8 @@ _CONTROL_LOCATOR = re.compile(r"(_cot:|locator=)(oracle|random)\b")
 class DataSet:
     name: str
     metric: str
+    scorer: str | None
+    """A key for the metric's code and weights."""
     seed: int
     samples: pd.DataFrame
     ruler: Ruler

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eyechart.core.errors import InputError
+from eyechart.core.perturbations import USUAL_SIDE
 from eyechart.core.records import RunData
 from eyechart.report.cells import Cell, Row, note_of
 from eyechart.report.frames import number, to_frame
@@ -35,6 +36,12 @@ def compare(
             f"{rows[found[0]]['note'] or 'Nothing is scored' if rows else 'The base run is empty'}"
             ". Run the same study, with the same images, references, limit and seed, for both."
         )
+    if base.severity != new.severity and any(map(_depends_on_severity, tested)):
+        raise InputError(
+            f"{base.folder} defines severity by {base.severity} and {new.folder} by "
+            f"{new.severity}, so their large images are damaged differently. Run NEW into a fresh "
+            f"folder with --severity {base.severity}, or make BASE again."
+        )
     remarks = _test(tested, base, max_drop)
     listed = list(rows.values())
     if min_score is not None:
@@ -50,6 +57,13 @@ def compare(
     count = f"Of {len(table)} cells, {regressions} regressed and {incomplete} are incomplete."
     table.attrs["summary"] = " ".join([count, *remarks])
     return table
+
+
+def _depends_on_severity(match: Match) -> bool:
+    """Up to the usual size, both definitions give the same pixels."""
+    samples = match.base.panel.data.samples[~np.isnan(match.columns).any(axis=0)]
+    is_large = (samples["width"] * samples["height"] > USUAL_SIDE**2).any()
+    return match.base.condition.kind == "corruption" and bool(is_large)
 
 
 def _test(rows: dict[Match, Row], base: RunData, max_drop: float) -> list[str]:

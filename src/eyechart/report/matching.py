@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from eyechart.core.records import RunData
 from eyechart.report.cells import Cell, DataSet, Panel
 from eyechart.report.measures import Places, Values
+from eyechart.report.runs import panels_of
 
 # In order of trust. Ids may be row numbers, which shift, and the wording may be what is tested.
 _SAME_SAMPLE = (("sample", "question"), ("question",), ("sample",))
@@ -62,6 +64,15 @@ def matched_data(before: Sequence[Panel], after: Sequence[Panel]) -> dict[DataSe
     return found
 
 
+def scored_apart(base: RunData, new: RunData) -> list[tuple[str, str, str]]:
+    """The base name, new name and base metric of each data set that the runs score differently."""
+    return [
+        (data.name, match.new.name, data.metric)
+        for data, match in matched_data(panels_of([base]), panels_of([new])).items()
+        if (data.metric, data.scorer) != (match.new.metric, match.new.scorer)
+    ]
+
+
 def _partners(base: Iterable[str], new: Iterable[str]) -> dict[str, str]:
     """Equal names match, and so do the two that remain if each side has one."""
     before, after = set(base), set(new)
@@ -97,9 +108,7 @@ def _twin(cell: Cell, other: Panel | None, strategy: str) -> tuple[Cell | None, 
         return None, f"NEW lacks {cell.panel.title}"
     if other.data.metric != data.metric:
         return None, f"NEW is scored by {other.data.metric}"
-    # A judge's key holds the run's precision, which may be the very thing that is compared.
-    scorers = {panel.run.scorers.get(panel.data.name) for panel in (cell.panel, other)}
-    if len(scorers) > 1 and not data.metric.startswith("judge"):
+    if other.data.scorer != data.scorer:
         return None, f"NEW's {data.metric} has other corpus weights, or another version"
     if other.data.seed != data.seed and cell.condition.kind != "clean":
         return None, f"NEW has seed {other.data.seed}, so its perturbed images differ"

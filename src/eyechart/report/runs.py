@@ -27,8 +27,8 @@ def run_names(runs: Sequence[RunData]) -> list[str]:
 
 def unfinished(runs: Sequence[RunData]) -> list[str]:
     return [
-        f"The run {name} is unfinished: {run.pending:,} records are still to do, and the figures "
-        "cover only those that are done."
+        f"The run {name} is unfinished: {run.pending:,} records are still to do, such as "
+        f"{run.first_pending or 'the last'}. The figures cover only those that are done."
         for name, run in zip(run_names(runs), runs, strict=True)
         if run.pending
     ]
@@ -77,4 +77,6 @@ def _places(run: RunData) -> Places:
 def _data_set(run: RunData, name: str, metric: str) -> DataSet:
     samples = run.samples[run.samples["data"] == name].reset_index(drop=True)
     ruler = Ruler(pd.factorize(samples["image_key"])[0], run.ceilings.get(metric, 100.0))
-    return DataSet(name, metric, int(study_of(run).get("seed", 0)), samples, ruler)
+    # A judge's key holds the run's precision, which may be the very thing that is compared.
+    scorer = None if name in run.judged else run.scorers.get(name)
+    return DataSet(name, metric, scorer, int(study_of(run).get("seed", 0)), samples, ruler)
