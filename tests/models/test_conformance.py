@@ -49,7 +49,12 @@ def mixed_requests(family):
         asking("What is this?", shown(photo(100, 67, seed=3))),
         Request((*located, Turn("user", "What is this?", (wide.crop((10, 5, 60, 50)),))), 12),
     ]
-    return requests if "paligemma" in family else [*requests, asking("What is red?")]
+    system = Turn("system", "Be brief.")
+    requests.append(Request((system, Turn("user", "What?", (small,))), 4))
+    if "paligemma" in family:
+        return requests
+    placed = Turn("user", "Is <image 2> like <image 1>?", (small, tall), marks_images=True)
+    return [*requests, Request((system, placed), 4), asking("What is red?")]
 
 
 def test_listed_families_take_the_fast_path(family):
@@ -64,6 +69,12 @@ def test_tokens_equal_those_of_transformers_batched_alone_and_from_the_caches(fa
     assert model.generate_tokens(family.requests) == expected
     assert model.generate_tokens(family.requests) == expected
     assert [family.model.generate_tokens([one])[0] for one in family.requests] == expected
+
+
+def test_a_reply_says_whether_the_limit_ended_it(family):
+    stops = family.reference.model.generation_config.eos_token_id
+    expected = ["stop" if tokens[-1] in stops else "length" for _, tokens, _ in family.expected]
+    assert [reply.finish for reply in family.model.generate(family.requests)] == expected
 
 
 def test_teacher_forced_logits_equal_those_of_transformers(family):

@@ -92,6 +92,18 @@ def test_llava_writes_visual_cots_second_turn_as_the_original(llava):
     assert_same(load(f"llava:{llava}"), Request(turns, 4), OriginalLlava(llava), prompt)
 
 
+def test_a_system_message_and_placed_images_reach_both_as_written(llava, fused):
+    first, second = photo((80, 50)), photo((30, 30), 1)
+    views, system = (View(Picture(first)), View(Picture(second))), Turn("system", "Be brief.")
+    placed = Request((system, Turn("user", "Is <image 2> like <image 1>?", views, True)), 4)
+    prompt = ["Be brief. USER: Is ", second, " like ", first, "? ASSISTANT:"]
+    assert_same(load(f"llava:{llava}"), placed, OriginalLlava(llava), prompt)
+    prismatic = load(fused[0])
+    assert_same(prismatic, placed, fused[1], prompt)
+    in_front = Request((system, Turn("user", "<image 2>Why?", views, True)), 4)
+    assert_same(prismatic, in_front, fused[1], [first, second, "Be brief. USER: Why? ASSISTANT:"])
+
+
 @pytest.mark.parametrize(
     ("backbone", "resize"),
     [

@@ -200,19 +200,6 @@ def test_code_in_a_checkpoint_is_not_run(llava):
     assert spec(llava).load(FP32).generate([QUESTION])[0].output_tokens
 
 
-def test_a_model_is_told_not_to_think_aloud_or_else_refused(llava, monkeypatch):
-    template = llava / "chat_template.jinja"
-    plain, expected = template.read_text(), spec(llava).load(FP32).generate([QUESTION])
-    template.write_text(plain + "{% if enable_thinking is not false %}<think>{% endif %}")
-    model = spec(llava).load(FP32)
-    assert model.generate([QUESTION]) == expected
-    monkeypatch.setattr(model, "generate_tokens", lambda _: [(1, model.answer_tokens("<think>So"))])
-    assert isinstance(model.generate([QUESTION])[0], SampleError)
-    template.write_text(plain + "<think>\n")
-    with pytest.raises(InputError, match="thinks aloud"):
-        spec(llava).load(FP32)
-
-
 @pytest.mark.parametrize(
     ("text", "task"),
     [(f"Why?{SHORT_ANSWER}", "answer en Why?"), (CAPTION_REQUEST, "caption en"), ("ocr", "ocr")],

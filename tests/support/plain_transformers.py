@@ -78,5 +78,9 @@ class Reference:
     def _content(self, turn):
         if not self._images:
             return turn.text
-        images = [{"type": "image", "image": Image.fromarray(v.pixels)} for v in turn.images]
-        return [*images, {"type": "text", "text": turn.text}]
+        return [
+            {"type": "text", "text": part}
+            if isinstance(part, str)
+            else {"type": "image", "image": Image.fromarray(part.pixels)}
+            for part in turn.parts
+        ]

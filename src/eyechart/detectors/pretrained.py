@@ -33,6 +33,7 @@ class PretrainedDetector(DetectorSpec):
                 f"{self.id} is a model of type '{kind}', and no detector. Name a Grounding DINO, "
                 "OWL-ViT or OWLv2 checkpoint, such as google/owlvit-base-patch32."
             )
+        checkpoint.refuse_lora()
         return checkpoint
 
     def identity(self, *ignored: str) -> str:
@@ -43,13 +44,12 @@ class PretrainedDetector(DetectorSpec):
 
         from eyechart.detectors.grounding_dino import GroundingDino
         from eyechart.detectors.owl import Owl
-        from eyechart.runtime.loading import load_pretrained
+        from eyechart.runtime.loading import load_model, load_processor
 
         # They are small, and half precision would round a box's edges by several pixels.
         exact = replace(runtime, precision="fp32")
-        network, processor = load_pretrained(
-            self._checkpoint, AutoModelForZeroShotObjectDetection, AutoProcessor, exact
-        )
+        processor = load_processor(self._checkpoint, AutoProcessor)
+        network = load_model(self._checkpoint, AutoModelForZeroShotObjectDetection, exact)
         network.requires_grad_(False)
         is_dino = network.config.model_type == "grounding-dino"
         return (GroundingDino if is_dino else Owl)(network, processor)

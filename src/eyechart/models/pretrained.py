@@ -17,9 +17,10 @@ from eyechart.core.keys import key_of
 from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
 from eyechart.models import facts
 from eyechart.models.encoder_files import encoder_file
-from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
+from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate_with_lora
 
 _GENERATES = re.compile("ConditionalGeneration|CausalLM|LMHead|ImageTextToText|Vision2Seq")
+_PROCESSOR_FILES = ["processor_config.json", "preprocessor_config.json"]
 _SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
 
 
@@ -49,17 +50,32 @@ class PretrainedModel(ModelSpec):
     checkpointing: bool | None = Field(
         None, description="Gradient checkpointing. By default, when memory calls for it."
     )
+    base: str | None = Field(
+        None, description="A LoRA adapter's base model, if not where its config says."
+    )
+    reasoning_tokens: int = Field(
+        0, ge=0, le=1_000_000, description="Tokens added to each limit for thoughts. 0: as needed."
+    )
 
     @property
     def head(self) -> str:
         return self.id
 
     @cached_property
-    def _checkpoint(self) -> Checkpoint:
-        return locate(self.id, self.revision)
+    def _checkpoints(self) -> tuple[Checkpoint, Checkpoint | None]:
+        return locate_with_lora(self.id, self.revision, self.base)
+
+    @property
+    def _with_processor(self) -> Checkpoint:
+        """An adapter that was saved with a processor was trained with it."""
+        checkpoint, lora = self._checkpoints
+        names = _PROCESSOR_FILES if facts.sees_images(checkpoint.config) else []
+        if lora and lora.has("tokenizer_config.json") and (not names or any(map(lora.has, names))):
+            return lora
+        return checkpoint
 
     def describe(self) -> ModelInfo:
-        checkpoint = self._checkpoint
+        checkpoint, lora = self._checkpoints
         config = checkpoint.config
         self._check_architecture(config)
         self._check_options(config)
@@ -70,12 +86,14 @@ class PretrainedModel(ModelSpec):
         if self.encoder:
             axes["encoder"], encoder = self.encoder, file_digest(encoder_file(self.encoder))
         box_frame = self.box_frame or facts.box_frame_of(config, self._image_settings)
-        options = (self.tiles, self.resolution, encoder, box_frame)
+        options: list[object] = [self.tiles, self.resolution, encoder, box_frame]
+        if lora or self.reasoning_tokens:  # Only then, so that stored runs keep their keys.
+            options += [lora and lora.fingerprint, self.reasoning_tokens]
         return ModelInfo(
             key_of(self.keyword, self.version, checkpoint.fingerprint, options),
             facts.capabilities_of(config),
             local=True,
-            revision=checkpoint.revision,
+            revision=(lora or checkpoint).revision,
             box_frame=box_frame,
             axes=axes,
         )
@@ -88,23 +106,31 @@ class PretrainedModel(ModelSpec):
 
         from eyechart.models.adapter import adapt, family_of
         from eyechart.models.adapter.encoder_swap import swap_encoder
-        from eyechart.runtime.loading import load_pretrained
+        from eyechart.runtime.loading import apply_lora, load_model, load_processor
 
-        auto: tuple[Any, Any] = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
+        models: Any = transformers.AutoModelForCausalLM
+        processors: Any = transformers.AutoTokenizer
         if "images" in self.info.capabilities:
-            auto = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
-        model, processor = load_pretrained(self._checkpoint, *auto, runtime, self.device_map)
+            models, processors = (
+                transformers.AutoModelForImageTextToText,
+                transformers.AutoProcessor,
+            )
+        checkpoint, lora = self._checkpoints
+        processor = load_processor(self._with_processor, processors)
+        model = load_model(checkpoint, models, runtime, self.device_map)
         if self.encoder:
             swap_encoder(model, encoder_file(self.encoder))
+        if lora:
+            apply_lora(model, lora)
         family = family_of(model, processor)
         if self.tiles is not None or self.resolution is not None:
             family.configure(bool(self.tiles), self.resolution)
-        return adapt(family, runtime, self.checkpointing)
+        return adapt(family, runtime, self.checkpointing, self.reasoning_tokens)
 
     def _image_settings(self) -> facts.Config:
         with contextlib.suppress(InputError, KeyError):
-            return dict(self._checkpoint.read("processor_config.json")["image_processor"])
-        return self._checkpoint.read("preprocessor_config.json")
+            return dict(self._with_processor.read("processor_config.json")["image_processor"])
+        return self._with_processor.read("preprocessor_config.json")
 
     def _check_architecture(self, config: facts.Config) -> None:
         if "mm_vision_tower" in config:

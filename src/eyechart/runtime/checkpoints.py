@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,13 @@ from eyechart.core.keys import key_of
 
 _MODEL_FILES = frozenset({".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"})
 _WORTH_REMEMBERING = 64 << 20
+WEIGHT_FILES = (
+    "model.safetensors.index.json",
+    "pytorch_model.bin.index.json",
+    "model.safetensors",
+    "pytorch_model.bin",
+)
+LORA_CONFIG = "adapter_config.json"
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,26 @@ class Checkpoint:
             raise InputError(f"{self.source} has no {name}. Download or save it again.")
         return path
 
+    def has(self, name: str) -> bool:
+        if self.revision:
+            from huggingface_hub import try_to_load_from_cache
+
+            # The cache also remembers that a commit lacks a file.
+            if known := try_to_load_from_cache(self.source, name, revision=self.revision):
+                return isinstance(known, str)
+        try:
+            return bool(self.file(name))
+        except InputError:
+            return False
+
+    def refuse_lora(self) -> None:
+        """For the loaders that would leave an adapter out."""
+        if self.has(LORA_CONFIG):
+            raise InputError(
+                f"{self.source} holds a LoRA adapter, which cannot be applied to this kind of "
+                "model. Merge it into the weights, and save those without the adapter's files."
+            )
+
     def read(self, name: str) -> dict[str, Any]:
         return _read_config(self.file(name))
 
@@ -47,6 +74,36 @@ def locate(source: str, revision: str | None = None, config: str = "config.json"
     if not (folder / config).is_file():
         raise InputError(f"{source} is not a model's folder: it has no {config}.")
     return Checkpoint(str(folder), None, folder_digest(folder), _read_config(folder / config))
+
+
+def locate_with_lora(
+    source: str, revision: str | None, base: str | None
+) -> tuple[Checkpoint, Checkpoint | None]:
+    """The base model, and the PEFT adapter if `source` holds one. `base` overrides the former."""
+    try:
+        own = locate(source, revision)
+    except InputError as error:
+        try:
+            own = locate(source, revision, LORA_CONFIG)
+        except InputError:
+            raise error from None
+    if not own.has(LORA_CONFIG):
+        if base:
+            raise InputError(f"base= is for a LoRA adapter, and {source} has no {LORA_CONFIG}.")
+        return own, None
+    lora = replace(own, config=own.read(LORA_CONFIG))
+    if not base and own.has("config.json") and any(map(own.has, WEIGHT_FILES)):
+        return own, lora
+    named = base or lora.config.get("base_model_name_or_path")
+    if not named:
+        raise InputError(f"{source} is a LoRA adapter that names no base model. Add base=ID.")
+    try:
+        is_pinned = not base and not Path(named).exists()
+        return locate(named, lora.config.get("revision") if is_pinned else None), lora
+    except InputError as error:
+        raise InputError(
+            f"{source} is a LoRA adapter for {named}. {error} Or add base=ID."
+        ) from error
 
 
 def hub_file(repository: str, name: str, revision: str | None = None) -> Path:

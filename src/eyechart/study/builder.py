@@ -148,7 +148,9 @@ class Builder:
 
     def _build(self, cls: type[C], spec: Spec, **given: object) -> C:
         options = options_of(cls, spec) | given
-        weights = ["encoder", "tower", "id"] if issubclass(cls, ModelSpec | DetectorSpec) else []
+        weights = (
+            ["encoder", "tower", "base", "id"] if issubclass(cls, ModelSpec | DetectorSpec) else []
+        )
         for name in [*_PATH_OPTIONS, *weights]:
             value = options.get(name)
             if isinstance(value, str | os.PathLike):

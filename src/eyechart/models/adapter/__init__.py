@@ -12,7 +12,9 @@ from eyechart.models.adapter.plain import PlainAdapter
 __all__ = ["Adapter", "Family", "adapt", "family_of"]
 
 
-def adapt(family: Family, runtime: Runtime, checkpointing: bool | None = None) -> Adapter:
+def adapt(
+    family: Family, runtime: Runtime, checkpointing: bool | None = None, reasoning_tokens: int = 0
+) -> Adapter:
     """Takes over the family's model and processor: it freezes and tunes them in place."""
     kind = PackedAdapter if family.packs() else PlainAdapter
-    return kind(family, runtime, checkpointing)
+    return kind(family, runtime, checkpointing, reasoning_tokens)

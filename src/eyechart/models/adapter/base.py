@@ -2,21 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from eyechart.core.calls import Attention, Reply, Request
+from eyechart.core.calls import Attention, Finish, Reply, Request, without_thoughts
 from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
 from eyechart.core.models import Capability, Runtime, Tokens
 from eyechart.core.views import Picture, View
-from eyechart.models.adapter.chat import THINKS_ALOUD, THOUGHT, ChatTemplate
+from eyechart.models.adapter.chat import ChatTemplate
 from eyechart.models.adapter.families import Family
 from eyechart.models.adapter.memory_plan import MemoryPlan
 from eyechart.models.adapter.vision import ImageEncoder
+from eyechart.models.facts import ROOM_TO_THINK
 from eyechart.runtime.kernels import tune_for_cpu
 
 _TYPICAL_TEXT_TOKENS = 64
@@ -25,12 +27,15 @@ _TYPICAL_TEXT_TOKENS = 64
 class Adapter(ABC):
     """Meets every protocol in `core.models`."""
 
-    def __init__(self, family: Family, runtime: Runtime, checkpointing: bool | None) -> None:
+    def __init__(
+        self, family: Family, runtime: Runtime, checkpointing: bool | None, reasoning_tokens: int
+    ) -> None:
         family.model.eval().requires_grad_(False)
         tune_for_cpu(family.model, family.tower if family.packs() else None)
         self.family = family
         self._runtime = runtime
         self._chat = ChatTemplate(family)
+        self._room = reasoning_tokens or (ROOM_TO_THINK if self._chat.open_thought else 0)
         self._plan = MemoryPlan(family, checkpointing)
         self._vision = ImageEncoder(family, self._plan)
 
@@ -68,8 +73,14 @@ class Adapter(ABC):
         return 1024.0 if self.family.dtype == torch.float16 else 1.0
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | Exception]:
-        results = self.generate_tokens(requests)
-        return [r if isinstance(r, Exception) else self._reply(*r) for r in results]
+        replies = self._replies(requests, self._room)
+        # Some models open their thoughts themselves, which only a reply shows.
+        thinking = [n for n, reply in enumerate(replies) if _is_cut_after_thoughts(reply)]
+        if thinking and not self._room:
+            again = self._replies([requests[n] for n in thinking], ROOM_TO_THINK)
+            for number, reply in zip(thinking, again, strict=True):
+                replies[number] = reply
+        return replies
 
     def answer_tokens(self, text: str) -> Tokens:
         return self._chat.answer_tokens(text)
@@ -86,11 +97,16 @@ class Adapter(ABC):
     def resized_size(self, width: int, height: int) -> tuple[int, int]:
         return self.family.canvas_size(width, height)
 
-    def _reply(self, prompt_length: int, tokens: Tokens) -> Reply | Exception:
-        text = self.token_text(tokens)
-        if text.startswith(THOUGHT):
-            return SampleError(THINKS_ALOUD)
-        return Reply(text, prompt_length, len(tokens))
+    def _replies(self, requests: Sequence[Request], room: int) -> list[Reply | Exception]:
+        results = self.generate_tokens(
+            [replace(request, max_new_tokens=request.max_new_tokens + room) for request in requests]
+        )
+        return [r if isinstance(r, Exception) else self._reply(*r) for r in results]
+
+    def _reply(self, prompt_length: int, tokens: Tokens) -> Reply:
+        finish: Finish = "stop" if tokens[-1] in self._chat.stops else "length"
+        text = self._chat.open_thought + self.token_text(tokens)
+        return Reply(text, prompt_length, len(tokens), finish)
 
     def _check_length(self, tokens: int) -> None:
         text = self.family.model.config.get_text_config()
@@ -109,3 +125,9 @@ class Adapter(ABC):
         inputs = self.family.inputs(View(Picture(np.zeros((480, 640, 3), np.uint8))), alone=True)
         tokens = self.family.count_image_tokens(self.family.image_text(inputs))
         return self.family.patches(inputs), tokens + _TYPICAL_TEXT_TOKENS
+
+
+def _is_cut_after_thoughts(reply: Reply | Exception) -> bool:
+    if isinstance(reply, Exception) or reply.finish != "length":
+        return False
+    return without_thoughts(reply.text) != reply.text

@@ -16,8 +16,10 @@ from eyechart.models.adapter.prompts import ImageFeatures, PromptTokens, hashes_
 
 
 class PackedAdapter(Adapter):
-    def __init__(self, family: Family, runtime: Runtime, checkpointing: bool | None) -> None:
-        super().__init__(family, runtime, checkpointing)
+    def __init__(
+        self, family: Family, runtime: Runtime, checkpointing: bool | None, reasoning_tokens: int
+    ) -> None:
+        super().__init__(family, runtime, checkpointing, reasoning_tokens)
         self._decoder = Decoder(family, self._plan, self._chat.stops)
 
     def generate_tokens(self, requests: Sequence[Request]) -> list[tuple[int, Tokens] | Exception]:

@@ -1,6 +1,5 @@
 """Builds an original LLaVA checkpoint's networks from its shards."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,8 @@ from eyechart.models.encoder_files import encoder_file
 from eyechart.models.vicuna.family import VicunaFamily, VisionTower
 from eyechart.models.vicuna.preprocessing import ResizeMode, SquareResize
 from eyechart.models.vicuna.weights import fill, load_tokenizer, load_vicuna, mlp, take
-from eyechart.runtime.checkpoints import Checkpoint
+from eyechart.runtime.checkpoints import WEIGHT_FILES, Checkpoint
 from eyechart.runtime.loading import quiet, read_weights
-
-_LAYOUTS = (
-    "model.safetensors.index.json",
-    "pytorch_model.bin.index.json",
-    "model.safetensors",
-    "pytorch_model.bin",
-)
 
 
 class _ClipPatches(nn.Module):
@@ -65,16 +57,12 @@ def load_family(
 
 
 def _shards(checkpoint: Checkpoint) -> list[Path]:
-    for name in _LAYOUTS:
-        with contextlib.suppress(InputError):
-            path = checkpoint.file(name)
-            break
-    else:
+    if not (name := next(filter(checkpoint.has, WEIGHT_FILES), None)):
         raise InputError(
-            f"Found no weights in {checkpoint.source}: it has none of {', '.join(_LAYOUTS)}. "
+            f"Found no weights in {checkpoint.source}: it has none of {', '.join(WEIGHT_FILES)}. "
             "A LoRA or a projector alone must be merged into its base model first."
         )
-    if path.suffix != ".json":
-        return [path]
-    shards = set(checkpoint.read(path.name)["weight_map"].values())
+    if not name.endswith(".json"):
+        return [checkpoint.file(name)]
+    shards = set(checkpoint.read(name)["weight_map"].values())
     return [checkpoint.file(Path(shard).name) for shard in sorted(shards)]

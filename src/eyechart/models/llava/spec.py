@@ -39,6 +39,7 @@ class LlavaCheckpoint(VicunaSpec):
         checkpoint = locate(self.id, self.revision)
         if "mm_vision_tower" not in checkpoint.config:
             raise InputError(f"{self.id} is not in the original LLaVA format. Leave out llava:")
+        checkpoint.refuse_lora()
         for name, (supported, assumed) in _SUPPORTED.items():
             if (value := checkpoint.config.get(name, assumed)) not in supported:
                 raise InputError(

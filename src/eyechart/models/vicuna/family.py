@@ -14,6 +14,7 @@ from eyechart.core.images import Pixels
 from eyechart.core.views import View
 from eyechart.models.adapter import grids
 from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.families.conversations import images_in_front, spelt
 from eyechart.models.adapter.prompts import ImageFeatures
 from eyechart.models.vicuna.preprocessing import SquareResize
 
@@ -67,21 +68,17 @@ class VicunaFamily(Family):
     def render(self, turns: Sequence[Turn]) -> str:
         """The vicuna_v1 template."""
         turns = [replace(turn, text=turn.text.replace(_PATCH, "\ufffd")) for turn in turns]
-        system = next((turn.text for turn in turns if turn.role == "system"), _SYSTEM)
-        lead = _PATCH * sum(len(turn.images) for turn in turns) if self._images_first else ""
-        spoken = [self._spoken(turn) for turn in turns if turn.role != "system"]
-        return f"{lead}{system} {''.join(spoken)}ASSISTANT:"
-
-    def _spoken(self, turn: Turn) -> str:
-        if turn.role == "assistant":
-            return f"ASSISTANT: {turn.text}</s>"
-        images = "" if self._images_first else f"{_PATCH}\n" * len(turn.images)
-        return f"USER: {images}{turn.text} "
+        system = " ".join(turn.text for turn in turns if turn.role == "system") or _SYSTEM
+        in_front = images_in_front(turns) if self._images_first else 0
+        spoken = [_spoken(turn, bool(in_front)) for turn in turns if turn.role != "system"]
+        return f"{_PATCH * in_front}{system} {''.join(spoken)}ASSISTANT:"
 
     def tokenize(self, prompt: str) -> list[int]:
         """Each text between images is tokenised alone, and so starts with a space of its own."""
         ids = [self.tokenizer.bos_token_id]
         for text in prompt.split(_PATCH):
+            if text.startswith(" "):  # SentencePiece adds one even then, and transformers does not.
+                text = f" {text}"
             if text:
                 ids += self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
             ids.append(self.image_token_id)
@@ -135,3 +132,11 @@ class VicunaFamily(Family):
     def grid(self, weights: Tensor, image: ImageFeatures) -> tuple[Tensor, Box]:
         covered = self._rows * self._first.patch_size
         return grids.square(weights), self._first.resize.extent(image.size, covered)
+
+
+def _spoken(turn: Turn, without_images: bool) -> str:
+    if turn.role == "assistant":
+        return f"ASSISTANT: {turn.text}</s>"
+    # A line break follows an image, unless the text gives it a place.
+    image = f"{_PATCH}\n" if spelt(turn, "") == turn.text else _PATCH
+    return f"USER: {spelt(turn, '' if without_images else image)} "

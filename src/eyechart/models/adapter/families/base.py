@@ -2,17 +2,15 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from jinja2 import TemplateError
 from torch import Tensor
 
 from eyechart.core.calls import Turn
-from eyechart.core.errors import InputError
+from eyechart.models.adapter.families.conversations import ConversationWriter
 from eyechart.models.adapter.families.images import ImageInputs, Preprocessing
 from eyechart.models.adapter.prompts import ImageFeatures, Integers
 
@@ -46,6 +44,7 @@ class Family(Preprocessing):
         self.model = model
         self.tokenizer = getattr(processor, "tokenizer", processor)
         self.sees_images = self.tokenizer is not processor
+        self._writer = ConversationWriter(processor, self.sees_images)
 
     def packs(self) -> bool:
         """Whether the fast adapter computes what transformers would."""
@@ -87,19 +86,7 @@ class Family(Preprocessing):
 
     def render(self, turns: Sequence[Turn]) -> str:
         """The text that asks for the next turn, with `placeholder` for each image."""
-        if not self.processor.chat_template:
-            raise InputError(
-                "The model has no chat template, so there is no known way to ask it a question. "
-                "Use its instruction-tuned version, or add a chat_template.jinja to its folder."
-            )
-        try:
-            return self._templated(turns)
-        except TemplateError:
-            if turns[0].role != "system":
-                raise
-        # Some templates refuse a system turn.
-        first = replace(turns[1], text=f"{turns[0].text}\n\n{turns[1].text}")
-        return self._templated([first, *turns[2:]])
+        return self._writer.render(turns)
 
     def tokenize(self, prompt: str) -> list[int]:
         """The ids of a rendered prompt whose placeholders have become `image_text`."""
@@ -167,19 +154,3 @@ class Family(Preprocessing):
         known = inspect.signature(encode).parameters
         wanted = {name: value for name, value in inputs.items() if name in known}
         return encode(**self.on_device(wanted), return_dict=True)
-
-    def _templated(self, turns: Sequence[Turn]) -> str:
-        messages = [{"role": turn.role, "content": self._content(turn)} for turn in turns]
-        # Thinking aloud would use up the reply's tokens. Processors warn of an unused option.
-        can_think = "enable_thinking" in str(self.processor.chat_template)
-        options = {"enable_thinking": False} if can_think else {}
-        return str(
-            self.processor.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **options
-            )
-        )
-
-    def _content(self, turn: Turn) -> str | list[dict[str, str]]:
-        if not self.sees_images:
-            return turn.text
-        return [*({"type": "image"} for _ in turn.images), {"type": "text", "text": turn.text}]

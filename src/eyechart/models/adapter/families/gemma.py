@@ -11,6 +11,7 @@ from eyechart.core.calls import Turn
 from eyechart.core.samples import CAPTION_REQUEST, SHORT_ANSWER
 from eyechart.models.adapter import grids
 from eyechart.models.adapter.families.base import Family
+from eyechart.models.adapter.families.conversations import images_in_front, spelt
 from eyechart.models.adapter.prompts import ImageFeatures, Integers
 
 
@@ -44,10 +45,10 @@ class PaliGemma(Family):
     projector = "multi_modal_projector"
 
     def render(self, turns: Sequence[Turn]) -> str:
-        """It has no turns: all the images come first, then the text."""
-        images = self.placeholder * sum(len(turn.images) for turn in turns)
-        text = "".join(f"{_as_task(turn.text)}\n" for turn in turns)
-        return images + str(self.tokenizer.bos_token) + text
+        """It has no turns. Its images come first, unless they have places in the text."""
+        in_front = images_in_front(turns)
+        texts = [_as_task(spelt(turn, "" if in_front else self.placeholder)) for turn in turns]
+        return self.placeholder * in_front + str(self.tokenizer.bos_token) + "\n".join([*texts, ""])
 
     def adds_special_tokens(self, prompt: str) -> bool:
         return False
