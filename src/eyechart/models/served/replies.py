@@ -33,8 +33,8 @@ class _Message(BaseModel):
 
     @property
     def parts(self) -> list[_ContentPart]:
-        parts = self.content if isinstance(self.content, list) else []
-        parts = parts or [_ContentPart(text=self.content or None)]
+        content = self.content
+        parts = content if isinstance(content, list) else [_ContentPart(text=content)]
         thought = self.reasoning_content or self.reasoning  # Some servers fill both alike.
         if isinstance(thought, str):
             parts = [_ContentPart(type="thinking", text=thought), *parts]
