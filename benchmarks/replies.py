@@ -39,7 +39,7 @@ def ours(row):
 
 def by_metric(metric):
     """Any score above 0 is credit."""
-    return lambda row: metric.score_all([sample_of(row)], [row["reply"]])[0] > 0
+    return lambda row: metric.score(sample_of(row), row["reply"]) > 0
 
 
 def peer_readers(folders):

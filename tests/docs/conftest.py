@@ -50,7 +50,13 @@ def server(tmp_path, monkeypatch):
 
         monkeypatch.setattr(owner, name, guarded)
 
-    with MockServer(lambda received: "red" if received.images else "CORRECT") as mock:
+    def reply(received):
+        if received.images:
+            return "red"
+        is_wrong_trial = "on the sofa?" in received.text and '"A cat."' not in received.text
+        return "INCORRECT" if is_wrong_trial else "CORRECT"
+
+    with MockServer(reply) as mock:
         monkeypatch.setenv("OPENAI_BASE_URL", mock.url)
         guard(socket, "getaddrinfo", lambda host, port, *_: (host, port))
         guard(socket.socket, "connect", lambda _, address: address)

@@ -48,7 +48,8 @@ def test_a_judge_that_fails_gives_errors_that_the_next_run_retries(numbered, out
         return "I cannot say" if fails else "correct"
 
     model, judge = Spy(), Spy(verdict)
-    study = {"model": model, "data": numbered, "metric": {"judge": {"model": judge}}, "out": out}
+    metric = {"judge": {"model": judge, "trial": "off"}}
+    study = {"model": model, "data": numbered, "metric": metric, "out": out}
     broken.touch()
     [row] = run(**study).table().to_dict("records")
     assert (row["n"], row["errors"], row["score"]) == (7, 3, 100)
@@ -61,7 +62,7 @@ def test_a_judge_that_fails_gives_errors_that_the_next_run_retries(numbered, out
 
 def test_verdicts_are_cached_across_cells_and_rescoring(numbered, out):
     judge = Spy(lambda images, prompt: "incorrect")
-    metric = {"judge": {"model": judge}}
+    metric = {"judge": {"model": judge, "trial": "off"}}
     run(model=lambda i, p: "red", data=numbered, perturb="contrast", metric=metric, out=out)
     assert len(judge.asked) == 10
     quiet = {"progress": False, "report": False}
@@ -75,7 +76,7 @@ def test_a_judge_that_passes_wrong_answers_is_refused_up_front(colours, out, len
     def verdict(images, prompt):
         return "correct" if "A cat." in prompt or lenient_on in prompt else "incorrect"
 
-    model, metric = Spy(), {"judge": {"model": verdict, "trial": "on"}}
+    model, metric = Spy(), {"judge": {"model": verdict}}
     run(model=model, data=colours, out=out)
     with pytest.raises(eyechart.InputError, match="cannot judge"):
         run(model=model, data=colours, perturb="blank", metric=metric, out=out)
@@ -88,7 +89,7 @@ def test_a_judge_that_passes_wrong_answers_is_refused_up_front(colours, out, len
 def test_a_judge_that_passes_its_trials_takes_them_once(colours, out):
     judge = Spy(lambda images, prompt: "correct" if "A cat." in prompt else "incorrect")
     for _ in range(2):
-        run(model=Spy(), data=colours, metric={"judge": {"model": judge, "trial": "on"}}, out=out)
+        run(model=Spy(), data=colours, metric={"judge": {"model": judge}}, out=out)
     assert sum("sofa" in prompt for _, prompt in judge.asked) == 3
 
 

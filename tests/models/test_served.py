@@ -479,7 +479,7 @@ def test_it_serves_as_rewriter_and_judge(colours, tmp_path):
             data=colours,
             perturb="blank",
             strategy=f"rewrite:rephrase,llm=[{llm.spec}]",
-            metric=f"judge:model=[{judge.spec}]",
+            metric=f"judge:model=[{judge.spec}],trial=off",
             out=tmp_path,
         )
     assert all(prompt.startswith("Which hue is it?") for _, prompt in spy.asked)

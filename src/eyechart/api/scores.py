@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from eyechart.core.calls import without_thoughts
+from eyechart.core.calls import Reply
 from eyechart.core.errors import InputError
 from eyechart.core.images import NO_IMAGE
-from eyechart.core.metrics import RuleMetric
+from eyechart.core.metrics import Outcome, RuleMetric
 from eyechart.core.samples import Sample
+from eyechart.metrics.grading import grade
 from eyechart.study.builder import Builder
 
 
@@ -20,6 +21,11 @@ class Score:
 
     value: float
     per_sample: list[float]
+    read: list[str | None]
+    """The answer that was taken from each prediction."""
+    outcomes: list[Outcome | None]
+    measures: dict[str, list[float]]
+    """What the metric gives beside each score, such as `reading`."""
 
 
 def score(
@@ -28,12 +34,16 @@ def score(
     references: Iterable[str | Iterable[str]],
     *,
     options: Iterable[Iterable[str]] | None = None,
+    questions: Iterable[str] | None = None,
 ) -> Score:
-    """Score each prediction against its reference or references. `choice` needs `options`."""
+    """Score each prediction against its reference or references. `choice` needs `options`.
+
+    With `questions`, a prediction that holds several values is read for the one that was asked.
+    """
     chosen = Builder().metric(metric)
     if not isinstance(chosen, RuleMetric):
         raise InputError("A judge scores stored runs: use eyechart.rescore(folder, metric).")
-    for given in (predictions, references, options):
+    for given in (predictions, references, options, questions):
         if isinstance(given, str | Mapping | Set) or hasattr(given, "columns"):
             raise InputError(
                 f"Give predictions and references as a list each, in the same order, not as a "
@@ -47,14 +57,22 @@ def score(
             f"There are {len(answers)} predictions and {len(expected)} sets of references; "
             "give the same number of each, and at least one."
         )
-    answers = [without_thoughts(answer) for answer in _texts(answers)]
+    asked = [""] * len(answers) if questions is None else _texts(list(questions))
+    if len(asked) != len(answers):
+        raise InputError(f"There are {len(answers)} predictions and {len(asked)} questions.")
     samples = [
-        Sample(str(number), NO_IMAGE, "", right, options=offered)
+        Sample(str(number), NO_IMAGE, asked[number], right, options=offered)
         for number, (right, offered) in enumerate(zip(expected, choices, strict=True))
     ]
     chosen.check(samples)
-    scores = [float(one) for one in chosen.scorer(expected, expected).score(samples, answers)]
-    return Score(float(np.mean(scores)), scores)
+    replies = [Reply(answer) for answer in _texts(answers)]
+    grades = grade(chosen.scorer(expected, expected), samples, replies, chosen.ceiling)
+    measures: dict[str, list[float]] = {}
+    for graded in grades:
+        for name, measure in (graded.measures or {}).items():
+            measures.setdefault(name, []).append(measure.value)
+    scores, read, outcomes, _ = map(list, zip(*grades, strict=True))
+    return Score(float(np.mean(scores)), scores, read, outcomes, measures)
 
 
 def _texts(given: object) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from eyechart.core.calls import Reply, Request
 from eyechart.core.component import Component
@@ -13,6 +13,7 @@ from eyechart.core.samples import Sample
 
 References: TypeAlias = Sequence[Sequence[str]]
 """The references of each sample of a corpus."""
+Outcome: TypeAlias = Literal["right", "partial", "wrong", "abstained", "cut_off", "blocked"]
 
 
 class Grade(NamedTuple):
@@ -21,7 +22,7 @@ class Grade(NamedTuple):
     score: float
     read: str | None = None
     """The answer that it took from the reply."""
-    outcome: str | None = None
+    outcome: Outcome | None = None
     measures: Mapping[str, Measure] | None = None
 
 
@@ -33,6 +34,8 @@ class Scorer:
     """Changes whenever a score could: with the metric, its options and its corpus weights."""
     floor: float = 0.0
     """At or below this score an attack has nothing left to gain."""
+    grade: Callable[[Sequence[Sample], Sequence[Reply]], Sequence[Grade]] | None = None
+    """Set by a metric that reads whole replies itself. Otherwise the outcome follows the score."""
 
 
 class Metric(Component):

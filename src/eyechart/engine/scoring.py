@@ -13,7 +13,7 @@ from eyechart.core.keys import key_of
 from eyechart.core.metrics import Grade, JudgedMetric, Metric, RuleMetric, Scorer
 from eyechart.core.samples import Sample
 from eyechart.engine.units import Result, RunSettings, TextJob, TextUnit
-from eyechart.metrics.grading import grade
+from eyechart.metrics.grading import grade, grade_of, is_broken_off, read_reply
 from eyechart.store.scores import Unscored
 from eyechart.store.writer import Store
 from eyechart.study.builder import Builder
@@ -69,9 +69,9 @@ class Scoring:
     def _score(self, page: list[Unscored]) -> None:
         if not page:
             return None
-        replies = [Reply(record.answer, finish=record.finish) for record in page]
+        samples, replies = [*map(self._as_asked, page)], [*map(_reply, page)]
         try:
-            grades = grade(self._rule, [*map(self._as_asked, page)], replies)
+            grades = grade(self._rule, samples, replies, self.metric.ceiling)
         except EyechartError:
             raise
         except Exception as error:  # A plug-in metric can fail on one answer.
@@ -83,7 +83,11 @@ class Scoring:
             self._add(zip(page, grades, strict=True))
 
     def _as_asked(self, record: Unscored) -> Sample:
-        return self._samples[record.sample].with_changes(json.loads(record.changes or "{}"))
+        sample = self._samples[record.sample]
+        return sample.with_changes(json.loads(record.changes)) if record.changes else sample
+
+    def _judged(self, record: Unscored, score: float) -> tuple[Unscored, Grade]:
+        return record, grade_of(self._as_asked(record), _reply(record), score, self.metric.ceiling)
 
     def _add(self, graded: Iterable[tuple[Unscored, Grade | str]]) -> None:
         listed = list(graded)
@@ -105,37 +109,50 @@ class Scoring:
         """How many verdicts the answers that are stored so far still need."""
         if not isinstance(self.metric, JudgedMetric):
             return 0
-        keys = {job.key for _, job in self._judge_jobs(self.metric)}
+        keys = {job.key for _, job in self._judge_jobs(self.metric) if job}
         return sum(self._store.outputs.reply(key) is None for key in keys)
 
     def judge_units(self) -> Iterator[TextUnit]:
         """What the judge has yet to see. Answers with a stored verdict are scored on the way."""
         assert isinstance(self.metric, JudgedMetric)
         for record, job in self._judge_jobs(self.metric):
-            if (reply := self._store.outputs.reply(job.key)) is not None:
-                self._add([(record, Grade(self.metric.verdict(Reply(reply))))])
+            if job is None:
+                self._add([self._judged(record, 0.0)])
+            elif (reply := self._store.outputs.reply(job.key)) is not None:
+                self._add([self._judged(record, self.metric.verdict(Reply(reply)))])
             elif job.key in self._waiting:
                 self._waiting[job.key].append(record)
             else:
                 self._waiting[job.key] = [record]
                 yield TextUnit([job])
 
-    def _judge_jobs(self, judge: JudgedMetric) -> Iterator[tuple[Unscored, TextJob]]:
+    def _judge_jobs(self, judge: JudgedMetric) -> Iterator[tuple[Unscored, TextJob | None]]:
+        """A reply that was broken off before its answer has nothing to judge."""
         model_key = self._settings.of_model(judge.model)
         for pages in (self._scores.unscored(), [self._unscored_constant()]):
             for record in (record for page in pages for record in page):
-                request = judge.request(self._as_asked(record), without_thoughts(record.answer))
-                yield record, TextJob.of(model_key, request)
+                sample, reply = self._as_asked(record), _reply(record)
+                if is_broken_off(reply) and not read_reply(sample, reply).is_final:
+                    yield record, None
+                else:
+                    request = judge.request(sample, without_thoughts(reply.text))
+                    yield record, TextJob.of(model_key, request)
 
     def keep_verdict(self, result: Result) -> None:
         """An unreadable verdict is an error and is not stored, so the next run asks again."""
         assert isinstance(self.metric, JudgedMetric)
+        waiting = self._waiting.pop(result.key)
         try:
-            given: Grade | str = Grade(self.metric.verdict(result.reply()))
-            self._store.outputs.add_reply(result.key, result.reply().text)
+            score = self.metric.verdict(result.reply())
         except SampleError as error:
-            given = f"No verdict: {error}"
-        self._add((record, given) for record in self._waiting.pop(result.key))
+            self._add([(record, f"No verdict: {error}") for record in waiting])
+        else:
+            self._store.outputs.add_reply(result.key, result.reply().text)
+            self._add(self._judged(record, score) for record in waiting)
+
+
+def _reply(record: Unscored) -> Reply:
+    return Reply(record.answer, finish=record.finish)
 
 
 def best_constant(

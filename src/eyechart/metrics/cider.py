@@ -1,5 +1,6 @@
 """CIDEr-D (Vedantam et al. 2015) as COCO's evaluation computes it, with fixed corpus weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,15 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from eyechart.core.calls import Reply
 from eyechart.core.errors import InputError
 from eyechart.core.keys import digest, key_of
-from eyechart.core.metrics import References, RuleMetric, Scorer
+from eyechart.core.metrics import Grade, References, RuleMetric, Scorer
+from eyechart.core.records import Measure
 from eyechart.core.samples import Sample
+from eyechart.metrics.grading import is_broken_off, outcome_of
+from eyechart.metrics.markup import unwrapped
 from eyechart.metrics.ngrams import ORDERS, SLOTS, Codes, Counts, Integers, count_ngrams, look_up
+from eyechart.metrics.reading import Reading, abstains
+from eyechart.metrics.treebank import tokens_of
 
 FLOOR = 2.0
 """Where an attack may stop: the stricter of RobustVLM's thresholds (COCO 10, Flickr30k 2)."""
 _LENGTH_SIGMA = 6.0
+_RIGHT_CONTENT = 20
+_PARTIAL_CONTENT = 10
+"""Most captions by people reach the first, and few captions of other images the second."""
 
 
 class Cider(RuleMetric):
@@ -44,7 +54,7 @@ class Cider(RuleMetric):
                 f"reference set in all, every caption would score 0. {fix}, or use another metric."
             )
         weights = _Weights.of(corpus)
-        return Scorer(weights.score, key_of(self.identity(), weights.key), FLOOR)
+        return Scorer(weights.score, key_of(self.identity(), weights.key), FLOOR, weights.grade)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +78,7 @@ class _Weights:
         return digest(str(self.images).encode(), self.grams.data, self.frequencies.data)
 
     def score(self, samples: Sequence[Sample], answers: Sequence[str]) -> list[float]:
+        answers = [unwrapped(answer) for answer in answers]
         references, owners = _flattened([sample.answers for sample in samples])
         totals = np.zeros(len(samples))
         for start in range(0, len(references), SLOTS):
@@ -78,6 +89,29 @@ class _Weights:
             np.add.at(totals, owners[batch], similarities)
         means = totals / np.bincount(owners)
         return list((Cider.ceiling * means.clip(max=1)).tolist())
+
+    def grade(self, samples: Sequence[Sample], replies: Sequence[Reply]) -> list[Grade]:
+        captions = [unwrapped(reply.text) for reply in replies]
+        contents = [
+            content
+            for at in range(0, len(samples), SLOTS)
+            for content in self._contents(samples[at : at + SLOTS], captions[at : at + SLOTS])
+        ]
+        return list(map(_graded, replies, captions, self.score(samples, captions), contents))
+
+    def _contents(self, samples: Sequence[Sample], captions: Sequence[str]) -> list[float]:
+        """The weighted share of the references' words that each caption has, from 0 to 100.
+
+        A word weighs more the more references use it, and the fewer other images' do. Unlike
+        CIDEr, it takes nothing off for other words or for length.
+        """
+        said = count_ngrams(captions, np.arange(len(captions)))
+        wanted = count_ngrams(*_flattened([sample.answers for sample in samples]))
+        weights = (wanted.orders == 0) * wanted.counts**2 * np.sqrt(self._squared_weights(wanted))
+        is_said = look_up(said.entries, said.counts, wanted.entries, 0) > 0
+        found = np.bincount(wanted.slots, weights * is_said, len(samples))
+        whole = np.bincount(wanted.slots, weights, len(samples))
+        return list((100 * found / np.where(whole > 0, whole, 1)).tolist())
 
     def _similarities(
         self, captions: Sequence[str], references: Sequence[str], partners: Integers
@@ -101,6 +135,15 @@ class _Weights:
     def _squared_weights(self, counts: Counts) -> NDArray[np.float64]:
         frequencies = look_up(self.grams, self.frequencies, counts.grams, 1)
         return np.square(np.log(self.images / frequencies))
+
+
+def _graded(reply: Reply, caption: str, score: float, content: float) -> Grade:
+    credit = 100.0 if content >= _RIGHT_CONTENT else content * (content >= _PARTIAL_CONTENT)
+    is_final = not is_broken_off(reply) or credit == 100 or bool(re.search(r"[.!?。]", caption))
+    reading = Reading(caption, abstains=not credit and abstains(caption), is_final=is_final)
+    length = Measure(sum(len(tokens_of(chunk)) for chunk in caption.split()))
+    measures = {"content": Measure(content, "higher"), "words": length}
+    return Grade(score, caption, outcome_of(credit, reading, reply), measures)
 
 
 def _flattened(corpus: References) -> tuple[list[str], Integers]:

@@ -1,8 +1,11 @@
 """Right or wrong by the words of the answer."""
 
+from eyechart.core.calls import Reply
+from eyechart.core.metrics import Grade
 from eyechart.core.samples import Sample
+from eyechart.metrics.grading import outcome_of, read_reply
 from eyechart.metrics.per_sample import PerSampleMetric
-from eyechart.metrics.reading import is_right, reading_of
+from eyechart.metrics.reading import reading_of
 from eyechart.metrics.words import mentions, says_same
 
 
@@ -12,16 +15,22 @@ class Match(PerSampleMetric):
     keyword = "match"
 
     def score(self, sample: Sample, answer: str) -> float:
-        return 100.0 * is_right(sample, reading_of(sample, answer))
+        return self.credit(sample, reading_of(sample, answer))
 
-    def scored_text(self, sample: Sample, reply: str) -> str:
-        return reply
+    def score_reply(self, sample: Sample, reply: str) -> float:
+        return self.score(sample, reply)
+
+    def grade_reply(self, sample: Sample, reply: Reply) -> Grade:
+        reading = read_reply(sample, reply)
+        score = self.credit(sample, reading)
+        return Grade(score, reading.text, outcome_of(score, reading, reply))
 
 
 class Exact(PerSampleMetric):
     """The answer equals a reference, apart from case, punctuation and articles."""
 
     keyword = "exact"
+    is_official = False
 
     def score(self, sample: Sample, answer: str) -> float:
         return 100.0 * any(says_same(answer, reference) for reference in sample.answers)
@@ -31,6 +40,7 @@ class Contains(PerSampleMetric):
     """A reference stands in the answer as whole words."""
 
     keyword = "contains"
+    is_official = False
 
     def score(self, sample: Sample, answer: str) -> float:
         return 100.0 * any(mentions(answer, reference) for reference in sample.answers)

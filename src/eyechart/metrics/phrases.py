@@ -25,6 +25,7 @@ _CANNOT = (
 _FIND_OUT = (
     "(?:tell|say|see|read|determine|identify|answer|count|know|make out|discern|confirm|verify|"
     "view|help|assist|provide|give|process|recogni[sz]e|distinguish|decipher|find|extract|comply|"
+    "describe|caption|analy[sz]e|interpret|access|"
     "be (?:\\w{1,12} )?(?:sure|certain|determined|read|seen|identified|answered|confirmed|counted"
     "|made out))"
 )
@@ -86,18 +87,20 @@ REJECTS = re.compile(
     r"unlikely|ruled out|too|no)\b|(?:is not|isn't|are not|aren't) (?:correct|right|the|it|shown|"
     r"present|possible|there|in)\b|(?:does not|doesn't) (?:fit|match|apply)|can(?:not|'t) be|"
     r"can be (?:ruled out|eliminated|excluded)|would(?! be (?:the|my|correct))\b|[✗✘❌]|"
-    r"是?错误|不对|不正确|では(?:ありません|な)|じゃな|[이가] 아[니닙]|[+×*=] ?[^\w\s]?[\d\0])"
+    r"是?错误|不对|不正确|では(?:ありません|な)|じゃな|[이가] 아[니닙]|"
+    r"\+(?!\w)|[+×*=] ?[^\w\s]?[\d\0])"
 )
 """Follows what is not the answer. The last form is a term of a sum."""
 DENIES = _any(
     r"not(?! only)|\w{1,8}n't|cannot|never|neither|nor|than|instead of|unlike|except|whether",
-    "at (?:least|most)|up to(?= \0)|wrong|incorrect|rules? out|ruled out|eliminate",
+    "at (?:least|most)|wrong|incorrect|rules? out|ruled out|eliminate",
     "nicht|pas|não|не|no es|no son|non è|不是|没有|并非|而非|排除",
 )
 """Holds to the end of its clause."""
 DENIES_NEXT = _any(
     r"no(?! doubt)|without|non|keine?[nmr]?|sin|sans|sem|нет", then=r"[ -](?:\w{1,15} )?$"
 )
+BOUNDS = re.compile(r"(?:\b(?:up to|over|under|above|below) |[<>≤≥] ?)$")
 NEW_STATEMENT = _any("is|are|was|were")
 OPINION = _any("think|believe|say|sure|whether|true|mean")
 SUPPOSES = _any(r"if(?! i (?:had|have|must|were))|unless|suppose|如果")

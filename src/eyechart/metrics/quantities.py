@@ -17,6 +17,8 @@ from text_to_num import alpha2digit
 
 _LONGEST_NUMBER = 40
 """In characters. Anything longer is compared as written."""
+_SHORTEST_PHONE_NUMBER = 7
+"""In digits. From here on, how an identifier is grouped does not count."""
 _LETTER = r"[\p{Latin}\p{Cyrillic}]"
 _FRACTION = r"[¼-¾⅐-⅞]"
 _DIGITS = regex.compile(
@@ -103,8 +105,12 @@ class Number:
             hour, rest = int(time[1]), time[2] + (time[3] or "")
             of_day = {"am": hour % 12, "pm": hour % 12 + 12}.get(self.unit, hour)
             return {f"{hour}{rest}", f"{of_day}{rest}", self.digits}
-        value = _value(self.digits, decimal_comma)
-        return {self.digits + "-" * (self.factor < 0) if value is None else value * self.factor}
+        if (value := _value(self.digits, decimal_comma)) is not None:
+            return {value * self.factor}
+        bare = regex.sub("[.-]", "", self.digits)
+        if len(bare) < _SHORTEST_PHONE_NUMBER:
+            return {self.digits + "-" * (self.factor < 0)}
+        return {bare, _value(bare, decimal_comma) or bare}
 
 
 Day: TypeAlias = tuple[str, int, int]

@@ -80,9 +80,9 @@ def abstains(reply: str, question: str = "") -> bool:
 def reading_of(sample: Sample, reply: str, broken_off: bool = False) -> Reading:
     """Reads a reply for the sample's options or, without any, for its references."""
     values = sample.options or sample.answers
-    return read(
-        reply, values, sample.question, lettered=bool(sample.options), broken_off=broken_off
-    )
+    # One word reads the same after any question, so samples can share the reading.
+    question = "" if reply.removesuffix(".").isalnum() and reply.isascii() else sample.question
+    return read(reply, values, question, lettered=bool(sample.options), broken_off=broken_off)
 
 
 def is_right(sample: Sample, reading: Reading) -> bool:
@@ -92,7 +92,7 @@ def is_right(sample: Sample, reading: Reading) -> bool:
     return not reading.given.isdisjoint(sample.answers)
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 14)
 def read(
     reply: str,
     values: tuple[str, ...],
@@ -130,7 +130,9 @@ def _equal_values(said: str, text: str, values: Sequence[str], lettered: bool) -
         return identical
     if lettered and re.match(r"\(?[A-Z][.):]", text):
         return frozenset()
-    return identical | {value for value in values if says_same(text, value)}
+    same = identical | {value for value in values if says_same(text, value)}
+    others = set() if lettered or not same else set(values) - same
+    return same | {value for value in others if same_value(text, value)}
 
 
 class _Standing(IntEnum):
@@ -272,6 +274,7 @@ class _Reader:
         return bool(
             is_asked
             or _denies(before)
+            or (phrases.BOUNDS.search(before) and self.text[start:end].strip("$€£")[:1].isdigit())
             or phrases.REJECTS.match(after)
             or phrases.SUPPOSES.search(self._before(start, self.sentences))
             or self._refuses(start - len(before.rpartition(":")[2]), start)
@@ -443,7 +446,7 @@ class _Reader:
             return False
         if best.standing >= _Standing.CONCLUDED:
             return True
-        is_early = bisect_right(self.sentences, best.start) <= 2
+        is_early = bisect_right(self.sentences, best.start) <= (2 if best.mentions else 1)
         deliberates = phrases.DELIBERATES.search(self.masked, 0, best.start)
         return best.standing == _Standing.PLAIN and is_early and best.fit > 1 and not deliberates
 

@@ -2,6 +2,10 @@
 
 import re
 
+import regex
+
+from eyechart.metrics.words import UNSPACED
+
 _RESPELLED = {
     **dict(zip("()[]{}", ("-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"), strict=True)),
     "£": "#",
@@ -10,7 +14,8 @@ _RESPELLED = {
     "¼": "1/4",
     "¾": "3/4",
 }
-_DROPPED = re.compile(r"""[.,:;?!"'`“”\u2018…–—-]""")
+_DROPPED = re.compile(r"""[.,:;?!"'`“”\u2018…–—。、\uff0c\uff01\uff1f-]""")
+_UNSPACED = regex.compile(UNSPACED)
 _ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|mt|ft|ave|blvd|rd|jr|sr|vs|etc|inc|co|corp|ltd|bros|dept|"
     "jan|feb|mar|apr|jun|jul|aug|sep|sept|oct|nov|dec"
@@ -35,5 +40,8 @@ _TOKEN = re.compile(
 
 def tokens_of(chunk: str) -> list[str]:
     """The tokens of a piece of text that holds no white space."""
-    tokens = map(str.lower, _TOKEN.findall(chunk.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+    if not chunk.isascii():
+        # The original takes a whole Chinese sentence for one word, so that every caption scores 0.
+        chunk = _UNSPACED.sub(r" \g<0> ", chunk.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    tokens = map(str.lower, _TOKEN.findall(chunk))
     return [_RESPELLED.get(token, token) for token in tokens if not _DROPPED.fullmatch(token)]

@@ -7,6 +7,7 @@ from functools import lru_cache
 from eyechart.core.errors import InputError
 from eyechart.core.samples import Sample
 from eyechart.metrics.per_sample import PerSampleMetric
+from eyechart.metrics.reading import Reading
 from eyechart.metrics.words import ARTICLES, NUMBER_WORDS
 
 _FULL_AGREEMENT = 3
@@ -54,12 +55,20 @@ class Vqa(PerSampleMetric):
                 )
 
     def score(self, sample: Sample, answer: str) -> float:
-        people = len(sample.answers)
         agree = [normalise(reference) for reference in sample.answers].count(normalise(answer))
-        # Each person is left out in turn: one who agrees, or one who does not.
-        credit = agree * min(agree - 1, _FULL_AGREEMENT)
-        credit += (people - agree) * min(agree, _FULL_AGREEMENT)
-        return 100 * credit / (_FULL_AGREEMENT * people)
+        return _accuracy(agree, len(sample.answers))
+
+    def credit(self, sample: Sample, reading: Reading) -> float:
+        given = set(map(normalise, reading.given))
+        agree = sum(normalise(reference) in given for reference in sample.answers)
+        return _accuracy(agree, len(sample.answers))
+
+
+def _accuracy(agree: int, people: int) -> float:
+    """Each person is left out in turn: one who agrees, or one who does not."""
+    credit = agree * min(agree - 1, _FULL_AGREEMENT)
+    credit += (people - agree) * min(agree, _FULL_AGREEMENT)
+    return 100 * credit / (_FULL_AGREEMENT * people)
 
 
 @lru_cache(maxsize=1 << 16)

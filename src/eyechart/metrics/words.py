@@ -22,12 +22,12 @@ _APOSTROPHE = regex.compile(r"(?<=\p{L})['\N{RIGHT SINGLE QUOTATION MARK}](?=\p{
 _SIGNED_CURRENCY = regex.compile(r"(?<!\w)-(\p{Sc})")
 _THOUSANDS = regex.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DECIMAL = regex.compile(r"-?\d+\.\d+")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 TOKEN = regex.compile(
     rf"""
       (?:(?<![\w.-])-?\.?)? \p{{N}}+ (?:[.,:/-]\p{{N}}+)*  # a number, date or time, with its sign
-    | (?=\p{{L}}){_UNSPACED}\p{{M}}*                       # a character of a script without spaces
-    | (?:(?!{_UNSPACED})\p{{L}}\p{{M}}*)+                  # a word
+    | (?=\p{{L}}){UNSPACED}\p{{M}}*                       # a character of a script without spaces
+    | (?:(?!{UNSPACED})\p{{L}}\p{{M}}*)+                  # a word
     | [\p{{Sc}}\p{{Sm}}\p{{So}}%&]                         # a symbol
     | (?<=\p{{L}})\#                                       # C#
     | (?<=\w)-(?=\W*$)                                     # the grade A-, a refund of 5.00-

@@ -16,7 +16,7 @@ _PAGE = 5000
 _UNSCORED = """
     SELECT records.cell, records.sample, answers.answer, finish, changes FROM records
     CROSS JOIN answers ON answers.key = records.answer
-    WHERE status = 'ok' AND (scorer IS NOT :scorer OR score IS NULL)"""
+    WHERE status = 'ok' AND (scorer IS NOT :scorer OR score IS NULL OR outcome IS NULL)"""
 
 
 class Unscored(NamedTuple):

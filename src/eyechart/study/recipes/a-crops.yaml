@@ -23,7 +23,7 @@ strategy: visual_cot
 required:
   metric: >-
     Paper A has GPT-4o judge each answer, and eyechart calls no judge that you have not named.
-    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric contains.
+    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: table-8
     title: Accuracy with the image perturbed (input), and the crops again (both)

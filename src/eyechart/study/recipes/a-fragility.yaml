@@ -13,7 +13,7 @@ strategy: [direct, visual_cot]
 required:
   metric: >-
     Paper A has GPT-4o judge each answer, and eyechart calls no judge that you have not named.
-    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric contains.
+    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: table-1
     title: Performance drop rate, direct and with Visual CoT

@@ -13,7 +13,7 @@ strategy: [direct, visual_cot, grounded_cot]
 required:
   metric: >-
     Paper A has GPT-4o judge each answer, and eyechart calls no judge that you have not named.
-    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric contains.
+    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: figure-7
     title: Accuracy of Visual CoT with and without a detector's regions

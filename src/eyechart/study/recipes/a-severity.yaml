@@ -8,7 +8,7 @@ strategy: [direct, visual_cot]
 required:
   metric: >-
     Paper A has GPT-4o judge each answer, and eyechart calls no judge that you have not named.
-    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric contains.
+    Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: figure-2
     title: Accuracy at each severity
