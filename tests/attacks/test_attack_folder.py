@@ -25,7 +25,9 @@ def test_images_are_found_by_id_or_by_the_clean_files_name(tmp_path):
     (tmp_path / "q1.json").write_text("{}")
     assert supplied.supplied(sample("q1", "data/cat.jpg")).name == str(tmp_path / "q1.png")
     for id in ("q2", "q3"):
-        assert supplied.supplied(sample(id, "data/photo.v2.jpg")).name == str(tmp_path / "deep/photo.v2.PNG")
+        assert supplied.supplied(sample(id, "data/photo.v2.jpg")).name == str(
+            tmp_path / "deep/photo.v2.PNG"
+        )
 
 
 @pytest.mark.parametrize(
@@ -39,23 +41,23 @@ def test_images_are_found_by_id_or_by_the_clean_files_name(tmp_path):
 )
 def test_a_missing_or_ambiguous_image_is_refused(tmp_path, names, message):
     with pytest.raises(InputError, match=message):
-        folder(tmp_path, *names).supplied(sample("1", "data/0.jpg")).name
+        folder(tmp_path, *names).supplied(sample("1", "data/0.jpg"))
 
 
 def test_one_file_cannot_stand_for_two_images(tmp_path):
     supplied = folder(tmp_path, "0.png")
-    supplied.supplied(sample("a", "cats/0.jpg")).name
+    supplied.supplied(sample("a", "cats/0.jpg"))
     with pytest.raises(InputError, match="two images"):
-        supplied.supplied(sample("b", "dogs/0.jpg")).name
+        supplied.supplied(sample("b", "dogs/0.jpg"))
 
 
 def test_a_missing_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="no folder"):
-        SuppliedImages(path=str(tmp_path / "absent")).supplied(sample("1", "0.jpg")).name
+        SuppliedImages(path=str(tmp_path / "absent")).supplied(sample("1", "0.jpg"))
 
 
 def test_workers_are_not_sent_the_list_of_files(tmp_path):
     supplied = folder(tmp_path, "1.png")
     before = pickle.dumps(supplied)
-    supplied.supplied(sample("1", "0.jpg")).name
+    supplied.supplied(sample("1", "0.jpg"))
     assert pickle.dumps(supplied) == before
