@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.synthetic_runs import cell, full_run, right, synthetic_run
@@ -35,7 +37,7 @@ def test_a_table_without_its_data_says_what_it_needs():
     ("count", "changed", "verdict"),
     [
         (5, {}, "passed"),
-        (5, {"linf": [8] * 49 + [9]}, "over budget: 9 levels"),
+        (5, {"linf": [8] * 49 + [9]}, "over budget"),
         (5, {"loss_end": 1.0}, "the loss rose in only 0 of 50"),
         (5, {"loss_end": [1.0] * 40 + [2.0] * 10, "steps": [0] * 40 + [3] * 10}, "passed"),
         (25, {}, "scores higher than at 4/255"),
@@ -54,6 +56,40 @@ def test_the_audit_names_what_is_wrong(count, changed, verdict):
     )
     assert audit["audit"][1] == verdict
     assert audit["below_noise"][1] == pytest.approx(80 - 2 * count)
+
+
+def audit_of(spec=PGD, scores=(0,) * 50, condition=None, **facts):
+    cells = [cell(name, right(50, 50)) for name in ("clean", "uniform_noise:eps=8/255")]
+    run = synthetic_run(*cells, cell(spec, scores, **facts))
+    run.conditions[spec] = replace(run.conditions[spec], **(condition or {}))
+    return named_table([run], "audit").iloc[0]
+
+
+@pytest.mark.parametrize(("distance", "verdict"), [(0.4999, "passed"), (0.51, "over budget")])
+def test_an_attack_is_audited_in_the_norm_of_its_threat(distance, verdict):
+    found = audit_of(condition={"norm": "l2", "budget": 0.5}, linf=30, distance=distance)
+    assert found[["norm", "distance", "audit"]].tolist() == ["l2", distance, verdict]
+
+
+@pytest.mark.parametrize(
+    ("condition", "facts", "verdict"),
+    [
+        ({"budget": None, "control": None}, {"linf": 8}, "not checked: no budget or control"),
+        ({"control": None}, {"linf": 8}, "not checked: no control"),
+        ({}, {}, "not checked: no measured change"),
+        ({}, {"linf": 0}, "changed no pixel"),
+    ],
+)
+def test_an_attack_that_could_not_be_checked_never_passes(condition, facts, verdict):
+    assert audit_of(condition=condition, **facts)["audit"] == verdict
+
+
+def test_a_crop_that_is_perturbed_again_has_twice_the_budget():
+    both, crops = "encoder_pgd:eps=8/255,on=both", {"boxes": [[[0, 0, 9, 9]]] * 50}
+    found = audit_of(both, linf=16, **crops)
+    assert (found["budget"], found["audit"]) == (16, "passed") and "doubled" in found["note"]
+    assert audit_of(both, linf=17, **crops)["audit"] == "over budget"
+    assert audit_of(both, linf=16)["audit"] == "over budget"
 
 
 def test_controls_stand_beside_the_clean_score():

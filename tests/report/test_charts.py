@@ -1,5 +1,6 @@
 import pytest
-from support.synthetic_runs import cell, right, synthetic_run
+from matplotlib.figure import Figure
+from support.synthetic_runs import cell, pictured, right, synthetic_run
 
 from eyechart.report.charts import design, mechanisms, scores
 from eyechart.report.charts.canvas import to_svg
@@ -25,6 +26,16 @@ def test_strategies_under_attack_stand_beside_the_baseline_of_that_canvas():
     cells = [cell(spec, right(5, 10), name) for spec in specs for name in ("direct", "jpeg")]
     chart = scores.strategies(*panels_of([synthetic_run(*cells)]))
     assert any(">clean:canvas=model<" in to_svg(plot, chart.size, "") for plot in chart.plots)
+
+
+def test_boxes_are_drawn_on_the_image_as_it_was_shown(tmp_path):
+    turned = {"width": 48, "height": 64, "changes": [{"boxes": [[0, 0, 24, 16]]}]}
+    found = cell("clean", [0], "visual_cot", boxes=[[[24, 32, 48, 64]]], **turned)
+    run = synthetic_run(found.assign(**pictured(tmp_path, 1, 1)), folder=tmp_path)
+    axes = Figure().add_subplot()
+    mechanisms.boxes(*panels_of([run])).plots[0].draw(axes)
+    corners = [line.get_xydata()[2].tolist() for line in axes.lines[::2]]
+    assert corners == [[0.5, 0.25], [1, 1]]
 
 
 def test_an_average_over_data_sets_has_its_n():

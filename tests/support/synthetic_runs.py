@@ -78,7 +78,7 @@ def synthetic_run(
     numbers = records["sample"].str[1:].astype(int)
     records["image_key"] = "image" + (numbers // per_image).astype(str)
     records["metric"] = records["data"].map(metric_of)
-    records["is_control"] = records["strategy"].str.contains("locator=oracle|locator=random")
+    records["is_control"] = records["strategy"].str.contains("[:=](?:oracle|random)")
     if "linf" in records and "distance" not in records:
         records["distance"] = records["linf"].astype(float)
     for name in [field.name for field in fields(Record)] + ["read", "outcome", "hit"]:

@@ -6,7 +6,6 @@ lacks, and FAILED for an error.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,25 +17,32 @@ from numpy.typing import NDArray
 
 from eyechart.core.keys import key_of
 from eyechart.core.records import Condition, RunData
-from eyechart.report.measures import FAILED, NOTHING, Places, Ruler, Statistic, Values, direction
+from eyechart.report.measures import (
+    FAILED,
+    NOTHING,
+    Estimator,
+    Places,
+    Statistic,
+    Values,
+    direction,
+)
 from eyechart.stats import DropRate
 
-Row: TypeAlias = dict[str, Any]
+TableRow: TypeAlias = dict[str, Any]
 
 CLEAN = "clean"
 DIRECT = "direct"
-_CONTROL_LOCATOR = re.compile(r"(_cot:|locator=)(oracle|random)\b")
 
 
 @dataclass(eq=False)
-class DataSet:
+class StoredData:
     name: str
     metric: str
     scorer: str | None
     """A key for the metric's code and weights."""
     seed: int
     samples: pd.DataFrame
-    ruler: Ruler
+    estimator: Estimator
 
     @cached_property
     def identity(self) -> str:
@@ -61,9 +67,10 @@ class Panel:
     run_name: str | None
     """None if there is only one run."""
     model: str
-    data: DataSet
+    data: StoredData
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
     """By perturbation and strategy, in study order."""
+    control_strategies: set[str] = field(default_factory=set)
     peers: int = 1
     """How many panels are reported together, and so share the chance of a false finding."""
 
@@ -71,7 +78,7 @@ class Panel:
         return iter(self.cells.values())
 
     @property
-    def key(self) -> Row:
+    def key(self) -> TableRow:
         run = {"run": self.run_name} if self.run_name else {}
         return run | {"model": self.model, "data": self.data.name}
 
@@ -81,8 +88,8 @@ class Panel:
         return f"{self.model} on {self.data.name}{run}"
 
     @property
-    def ruler(self) -> Ruler:
-        return self.data.ruler
+    def estimator(self) -> Estimator:
+        return self.data.estimator
 
     @cached_property
     def axes(self) -> Mapping[str, str]:
@@ -95,7 +102,7 @@ class Panel:
     def strategies(self) -> list[str]:
         """`direct` comes first, if it ran, and the controls last."""
         names = dict.fromkeys(cell.strategy for cell in self)
-        return sorted(names, key=lambda name: (name != DIRECT, is_control_strategy(name)))
+        return sorted(names, key=lambda name: (name != DIRECT, name in self.control_strategies))
 
     @property
     def reference(self) -> str:
@@ -166,13 +173,13 @@ class Cell:
 
     @cached_property
     def score(self) -> Statistic:
-        return self.panel.ruler.mean(self.scores)
+        return self.panel.estimator.mean(self.scores)
 
     @cached_property
     def pdr(self) -> Statistic:
         if self.baseline is None:
             return NOTHING
-        return self.panel.ruler.estimate(DropRate, self.baseline.scores, self.scores)
+        return self.panel.estimator.estimate(DropRate, self.baseline.scores, self.scores)
 
     @cached_property
     def clear_drop(self) -> int:
@@ -181,42 +188,32 @@ class Cell:
 
     @property
     def is_control(self) -> bool:
-        return self.condition.kind == "control" or is_control_strategy(self.strategy)
+        return self.condition.kind == "control" or self.strategy in self.panel.control_strategies
 
     @property
-    def key(self) -> Row:
+    def key(self) -> TableRow:
         return self.panel.key | {"perturbation": self.condition.spec, "strategy": self.strategy}
 
     @property
-    def is_transfer(self) -> bool:
-        """Whether the attack was made against another strategy or model than the one it met."""
-        return self._other_strategy or self._other_model
+    def transferred_from(self) -> list[str]:
+        """The other strategy or model that the attack was made against, if any."""
+        sides = (self.attacked, self.strategy), (self.condition.source, self.panel.model)
+        return [aim for aim, met in sides if aim and aim != met]
 
     @property
-    def _other_strategy(self) -> bool:
-        return self.attacked not in (None, self.strategy)
-
-    @property
-    def _other_model(self) -> bool:
-        return self.condition.source not in (None, self.panel.model)
+    def control(self) -> Cell | None:
+        """Such as noise of an attack's size."""
+        return self.panel.cells.get((self.condition.control or "", self.strategy))
 
     @property
     def labels(self) -> list[str]:
         """What must be said wherever this cell's figures are shown."""
-        labels = []
-        if self._other_strategy:
-            labels.append(f"transfer from {self.attacked}")
-        if self._other_model:
-            labels.append(f"transfer from {self.condition.source}")
+        labels = [f"transfer from {aim}" for aim in self.transferred_from]
         if self.condition.encoder:
             labels.append(f"{self.condition.encoder} encoder only")
         if self.tuned_to not in (None, self.panel.data.metric):
             labels.append(f"tuned to {self.tuned_to}")
         return labels
-
-
-def is_control_strategy(strategy: str) -> bool:
-    return bool(_CONTROL_LOCATOR.search(strategy))
 
 
 def name_of(*cells: Cell) -> str:

@@ -9,10 +9,10 @@ import pandas as pd
 from eyechart.core.errors import InputError
 from eyechart.core.perturbations import USUAL_SIDE
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, Row, note_of
+from eyechart.report.cells import Cell, TableRow, note_of
 from eyechart.report.frames import number, to_frame
-from eyechart.report.matching import Match, matches
-from eyechart.report.measures import NOTHING, Ruler, known, paired_mean
+from eyechart.report.matching import CellMatch, matches
+from eyechart.report.measures import NOTHING, Estimator, known, paired_mean
 from eyechart.report.runs import panels_of
 from eyechart.stats import FALSE_ALARM_RATE, Difference, images_needed, regression_p_values
 
@@ -59,22 +59,21 @@ def compare(
     return table
 
 
-def _depends_on_severity(match: Match) -> bool:
+def _depends_on_severity(match: CellMatch) -> bool:
     """Up to the usual size, both definitions give the same pixels."""
     samples = match.base.panel.data.samples[~np.isnan(match.columns).any(axis=0)]
     is_large = (samples["width"] * samples["height"] > USUAL_SIDE**2).any()
     return match.base.condition.kind == "corruption" and bool(is_large)
 
 
-def _test(rows: dict[Match, Row], base: RunData, max_drop: float) -> list[str]:
+def _test(rows: dict[CellMatch, TableRow], base: RunData, max_drop: float) -> list[str]:
     """Fill in the verdicts, and say what holds only of the run as a whole."""
     images = pd.Index(base.samples["image_key"].unique())
-    rulers = {
-        data: Ruler(images.get_indexer(pd.Index(data.samples["image_key"])), data.ruler.ceiling)
-        for data in {match.base.panel.data for match in rows}
-    }
+    data_sets = {match.base.panel.data for match in rows}
+    codes = {data: images.get_indexer(pd.Index(data.samples["image_key"])) for data in data_sets}
+    estimators = {data: Estimator(codes[data], data.estimator.ceiling) for data in data_sets}
     # An error gets the score that speaks least for a regression. Its cell is incomplete anyway.
-    drops = [rulers[m.base.panel.data].figure(Difference, m.columns, lean=-1) for m in rows]
+    drops = [estimators[m.base.panel.data].figure(Difference, m.columns, lean=-1) for m in rows]
     pooled, alone = regression_p_values(drops, max_drop)
     for row, p in zip(rows.values(), alone.tolist(), strict=True):
         row |= {"p_adjusted": p, "p_pooled": pooled, "regression": p <= FALSE_ALARM_RATE}
@@ -101,14 +100,14 @@ def _test(rows: dict[Match, Row], base: RunData, max_drop: float) -> list[str]:
     ]
 
 
-def _fail(rows: Sequence[Row], verdict: str, reason: str) -> None:
+def _fail(rows: Sequence[TableRow], verdict: str, reason: str) -> None:
     for row in rows:
         row |= {verdict: True, "note": "; ".join(filter(None, [reason, row["note"]]))}
 
 
-def _row(match: Match) -> Row:
+def _row(match: CellMatch) -> TableRow:
     cell, twin, (old, new) = match.base, match.new, match.columns
-    drop = cell.panel.ruler.difference(old, new)
+    drop = cell.panel.estimator.difference(old, new)
     problems = [match.problem, _errors("BASE", cell), _errors("NEW", twin)]
     if twin and np.isnan(new[~np.isnan(old)]).any():
         problems.append("NEW lacks samples, or they have changed")
@@ -130,7 +129,7 @@ def _row(match: Match) -> Row:
     }
 
 
-def _row_of_new(cell: Cell) -> Row:
+def _row_of_new(cell: Cell) -> TableRow:
     """For a cell that only the minimum score applies to."""
     return cell.key | {
         "metric": cell.panel.data.metric,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, DataSet, Panel
+from eyechart.report.cells import Cell, Panel, StoredData
 from eyechart.report.measures import Places, Values
 from eyechart.report.runs import panels_of
 
@@ -17,7 +17,7 @@ _SAME_SAMPLE = (("sample", "question"), ("question",), ("sample",))
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
+class CellMatch:
     base: Cell
     new: Cell | None
     columns: tuple[Values, Values]
@@ -29,13 +29,13 @@ class Match:
 
 @dataclass(frozen=True)
 class DataMatch:
-    new: DataSet
+    new: StoredData
     places: Places
     """Where each base sample is among the new ones, or -1."""
     is_reworded: bool
 
 
-def matches(before: Sequence[Panel], after: Sequence[Panel]) -> Iterator[Match]:
+def matches(before: Sequence[Panel], after: Sequence[Panel]) -> Iterator[CellMatch]:
     models = _partners((panel.model for panel in before), (panel.model for panel in after))
     data_sets = matched_data(before, after)
     panels = {(panel.model, panel.data): panel for panel in after}
@@ -48,10 +48,12 @@ def matches(before: Sequence[Panel], after: Sequence[Panel]) -> Iterator[Match]:
             scores = np.full(len(panel.data.samples), np.nan)
             if twin and data:
                 scores = np.append(twin.scores, np.nan)[data.places]
-            yield Match(cell, twin, (cell.scores, scores), problem, bool(data and data.is_reworded))
+            yield CellMatch(
+                cell, twin, (cell.scores, scores), problem, bool(data and data.is_reworded)
+            )
 
 
-def matched_data(before: Sequence[Panel], after: Sequence[Panel]) -> dict[DataSet, DataMatch]:
+def matched_data(before: Sequence[Panel], after: Sequence[Panel]) -> dict[StoredData, DataMatch]:
     """By name, or else by the most samples in common, and of those the most in the same words."""
     old, new = ({panel.data.name: panel.data for panel in run} for run in (before, after))
     found = {old[name]: _paired(old[name], new[name]) for name in old if name in new}
@@ -81,7 +83,7 @@ def _partners(base: Iterable[str], new: Iterable[str]) -> dict[str, str]:
     return {name: name for name in before & after} | renamed
 
 
-def _paired(base: DataSet, new: DataSet) -> DataMatch:
+def _paired(base: StoredData, new: StoredData) -> DataMatch:
     places = np.full(len(base.samples), -1)
     for names in _SAME_SAMPLE:
         left = np.flatnonzero(places < 0)

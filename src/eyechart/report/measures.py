@@ -83,7 +83,7 @@ def direction(statistic: Statistic, among: int = 1) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Ruler:
+class Estimator:
     """What intervals need to know of a data set."""
 
     images: Places
@@ -116,18 +116,18 @@ class Ruler:
     def of_range(self, top: float, kind: type[Figure], *columns: Values) -> Statistic:
         """For values from 0 to `top` that are no scores, such as IoU."""
         clipped = (np.where(c == FAILED, c, np.clip(c, 0, top)) for c in columns)
-        return Ruler(self.images, top).estimate(kind, *clipped)
+        return Estimator(self.images, top).estimate(kind, *clipped)
 
 
 def statistic_of(
     kind: type[Figure],
-    data_sets: Sequence[tuple[Ruler, Sequence[Sequence[Values]]]],
+    data_sets: Sequence[tuple[Estimator, Sequence[Sequence[Values]]]],
     among: int = 1,
 ) -> Statistic:
     """The mean over data sets of the mean over cells, each of which gives its columns."""
 
     def figures(lean: int) -> list[list[Figure]]:
-        return [[ruler.figure(kind, cell, lean) for cell in cells] for ruler, cells in data_sets]
+        return [[own.figure(kind, cell, lean) for cell in cells] for own, cells in data_sets]
 
     widened, scored = partial(statistic_of, kind, data_sets), figures(0)
     failed = ([np.sum(cell, axis=0) == FAILED for cell in cells] for _, cells in data_sets)

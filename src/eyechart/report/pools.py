@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from eyechart.report.cells import Cell, DataSet, Panel, Row
+from eyechart.report.cells import Cell, Panel, StoredData, TableRow
 from eyechart.report.measures import NOTHING, Statistic, Values, statistic_of
 from eyechart.stats import DropRate, Figure, Mean
 
@@ -22,13 +22,13 @@ def grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def pooled(kind: type[Figure], parts: Sequence[tuple[DataSet, Sequence[Values]]]) -> Statistic:
+def pooled(kind: type[Figure], parts: Sequence[tuple[StoredData, Sequence[Values]]]) -> Statistic:
     """Parts on one data set are resampled together, and each data set counts the same."""
     if len(parts) == 1:
         [(data, columns)] = parts
-        return data.ruler.estimate(kind, *columns)
+        return data.estimator.estimate(kind, *columns)
     by_data = grouped(parts, lambda part: part[0].identity).values()
-    return statistic_of(kind, [(same[0][0].ruler, [cs for _, cs in same]) for same in by_data])
+    return statistic_of(kind, [(same[0][0].estimator, [cs for _, cs in same]) for same in by_data])
 
 
 def mean_score(cells: Sequence[Cell]) -> Statistic:
@@ -92,6 +92,6 @@ def pools_by_axis(panels: Sequence[Panel], axis: str) -> list[tuple[str | None, 
     return pools
 
 
-def joined_key(cells: Sequence[Cell]) -> Row:
+def joined_key(cells: Sequence[Cell]) -> TableRow:
     keys = [cell.key for cell in cells]
     return {name: ", ".join(dict.fromkeys(key[name] for key in keys)) for name in keys[0]}

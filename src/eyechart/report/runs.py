@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, DataSet, Panel
-from eyechart.report.measures import Places, Ruler
+from eyechart.report.cells import Cell, Panel, StoredData
+from eyechart.report.measures import Estimator, Places
 
 _CELL = ["model", "data", "perturbation", "strategy"]
+_OF_A_CELL = ["attacked", "tuned_to", "metric", "is_control"]
 
 
 def study_of(run: RunData) -> Mapping[str, Any]:
@@ -46,23 +47,18 @@ def _panels(run: RunData, run_name: str | None) -> list[Panel]:
     records = run.records
     places = _places(run)
     is_ok = ((records["status"] == "ok") & records["score"].notna()).to_numpy(bool)
-    numbers = records.groupby(_CELL, sort=False).ngroup().to_numpy()
-    order = np.argsort(numbers, kind="stable")
-    starts = np.flatnonzero(np.diff(numbers[order], prepend=-1))
-    heads = records[[*_CELL, "attacked", "tuned_to", "metric"]].take(order[starts]).astype(object)
-    data_sets: dict[str, DataSet] = {}
+    cells = sorted(records.groupby(_CELL, sort=False).indices.values(), key=lambda rows: rows[0])
+    heads = records[[*_CELL, *_OF_A_CELL]].take([rows[0] for rows in cells]).astype(object)
+    data_sets: dict[str, StoredData] = {}
     panels: dict[tuple[str, str], Panel] = {}
-    for head, rows in zip(
-        heads.where(heads.notna(), None).to_numpy(), np.split(order, starts)[1:], strict=True
-    ):
-        model, data, perturbation, strategy, attacked, tuned_to, metric = head
+    for head, rows in zip(heads.where(heads.notna(), None).to_numpy(), cells, strict=True):
+        model, data, spec, strategy, attacked, tuned_to, metric, is_control = head
         if data not in data_sets:
             data_sets[data] = _data_set(run, data, metric or "unscored")
         panel = panels.setdefault((model, data), Panel(run, run_name, model, data_sets[data]))
-        condition = run.conditions[perturbation]
-        panel.cells[perturbation, strategy] = Cell(
-            panel, condition, strategy, attacked, tuned_to, rows, places[rows], is_ok[rows]
-        )
+        panel.control_strategies |= {strategy} if is_control else set()
+        condition, own = run.conditions[spec], (np.asarray(rows), places[rows], is_ok[rows])
+        panel.cells[spec, strategy] = Cell(panel, condition, strategy, attacked, tuned_to, *own)
     return list(panels.values())
 
 
@@ -74,9 +70,9 @@ def _places(run: RunData) -> Places:
     return np.asarray(run.samples.groupby("data").cumcount(), np.intp)[found]
 
 
-def _data_set(run: RunData, name: str, metric: str) -> DataSet:
+def _data_set(run: RunData, name: str, metric: str) -> StoredData:
     samples = run.samples[run.samples["data"] == name].reset_index(drop=True)
-    ruler = Ruler(pd.factorize(samples["image_key"])[0], run.ceilings.get(metric, 100.0))
+    estimator = Estimator(pd.factorize(samples["image_key"])[0], run.ceilings.get(metric, 100.0))
     # A judge's key holds the run's precision, which may be the very thing that is compared.
     scorer = None if name in run.judged else run.scorers.get(name)
-    return DataSet(name, metric, scorer, int(study_of(run).get("seed", 0)), samples, ruler)
+    return StoredData(name, metric, scorer, int(study_of(run).get("seed", 0)), samples, estimator)

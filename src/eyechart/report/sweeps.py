@@ -1,6 +1,5 @@
 """One perturbation over its levels, which are severities or budgets."""
 
-import re
 from collections.abc import Iterable
 
 from eyechart.core.records import Condition
@@ -18,13 +17,12 @@ def is_swept(cells: Iterable[Cell]) -> bool:
     return len({cell.condition.level for cell in cells}) > 1
 
 
-def is_graded_by_severity(condition: Condition) -> bool:
-    if condition.level is None:
-        return False
-    return condition.budget is None or bool(re.match(r"[^:]+:\d(,|$)", condition.spec))
-
-
 def level_name(condition: Condition) -> str | None:
-    if condition.level is None:
-        return None
-    return f"{condition.level:g}" + ("" if is_graded_by_severity(condition) else "/255")
+    unit = "" if condition.unit == "severity" else condition.unit
+    return None if condition.level is None else f"{condition.level:g}{unit}"
+
+
+def scale_name(condition: Condition) -> str:
+    """What its levels count."""
+    budget = f"{condition.norm} budget" if condition.norm else "level"
+    return {"": budget, "/255": "budget in levels of 255"}.get(condition.unit, condition.unit)

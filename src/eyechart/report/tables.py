@@ -9,9 +9,9 @@ import pandas as pd
 from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.limits import MAX_CELLS
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, Panel, Row, note_of
+from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import SUFFIXES, to_frame
-from eyechart.report.measures import Places, Ruler, Statistic, Values, paired_mean
+from eyechart.report.measures import Estimator, Places, Statistic, Values, paired_mean
 from eyechart.report.pools import (
     axis_names,
     grouped,
@@ -42,11 +42,11 @@ def table_of(panels: Sequence[Panel], by: str | None = None) -> pd.DataFrame:
     return to_frame(rows) if panels else pd.DataFrame(columns=COLUMNS)
 
 
-def cell_rows(panels: Sequence[Panel]) -> Iterator[Row]:
+def cell_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
     return (cell.key | _whole([cell]) for panel in panels for cell in panel)
 
 
-def _rows_by(panels: Sequence[Panel], by: str) -> Iterator[Row]:
+def _rows_by(panels: Sequence[Panel], by: str) -> Iterator[TableRow]:
     data_sets = dict.fromkeys(panel.data for panel in panels)
     columns = {name for data in data_sets for row in data.samples["columns"] for name in row}
     choices = [*sorted(columns), *axis_names(panels)]
@@ -66,7 +66,7 @@ def _heading(name: str) -> str:
     return f"by_{name}" if is_taken else name
 
 
-def _split_rows(panels: Sequence[Panel], column: str) -> Iterator[Row]:
+def _split_rows(panels: Sequence[Panel], column: str) -> Iterator[TableRow]:
     parts = [_parts(panel, column) for panel in panels]
     if sum(len(p.cells) * len(part) for p, part in zip(panels, parts, strict=True)) > MAX_CELLS:
         raise InputError(
@@ -79,14 +79,14 @@ def _split_rows(panels: Sequence[Panel], column: str) -> Iterator[Row]:
                 yield panel.key | {_heading(column): value} | cell.key | figures
 
 
-def _split(cell: Cell, parts: dict[str | None, Places]) -> Iterator[tuple[str | None, Row]]:
+def _split(cell: Cell, parts: dict[str | None, Places]) -> Iterator[tuple[str | None, TableRow]]:
     data, scores = cell.panel.data, cell.scores
     baseline = _baseline(cell)
     for value, places in parts.items():
         own, clean = scores[places], baseline[places]
         if not np.isnan(own).all():
-            ruler = Ruler(data.ruler.images[places], data.ruler.ceiling)
-            score, pdr = ruler.mean(own), ruler.estimate(DropRate, clean, own)
+            estimator = Estimator(data.estimator.images[places], data.estimator.ceiling)
+            score, pdr = estimator.mean(own), estimator.estimate(DropRate, clean, own)
             means = paired_mean(clean, own), paired_mean(data.constant_scores[places], own)
             yield value, _row([cell], score.errors, score, pdr, *means)
 
@@ -102,7 +102,7 @@ def _parts(panel: Panel, column: str) -> dict[str | None, Places]:
     return {value: np.array(places[value]) for value in in_order}
 
 
-def _whole(cells: Sequence[Cell]) -> Row:
+def _whole(cells: Sequence[Cell]) -> TableRow:
     constants = cells[0].panel.data.constant_scores
     clean = [paired_mean(_baseline(cell), cell.scores) for cell in cells]
     constant = [paired_mean(constants, cell.scores) for cell in cells]
@@ -117,7 +117,7 @@ def _row(
     pdr: Statistic,
     clean: float,
     constant: float,
-) -> Row:
+) -> TableRow:
     first = cells[0]
     return {
         "attacked": first.attacked,

@@ -17,7 +17,7 @@ from eyechart.report.escaping import for_terminal, shortened
 from eyechart.report.frames import Entry, left_open, number, readable_columns, to_frame, with_n
 from eyechart.report.runs import panels_of, unfinished
 from eyechart.report.tables import OWN_COLUMNS, table_of
-from eyechart.report.views import names_with_rows
+from eyechart.report.views import table_names
 
 _WIDTH = 100
 _PANEL = ("run", "model", "data", "metric")
@@ -82,7 +82,7 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
     for notice in unfinished(runs):
         lines += [*_wrapped(notice), ""]
     lines += _wrapped(_KEY)
-    if names := names_with_rows(runs, panels):
+    if names := table_names(runs, panels):
         lines += _wrapped(f"More with --show: {', '.join(names)}.")
     return "\n".join(lines) + "\n"
 
@@ -154,7 +154,7 @@ def _audit(panel: Panel, is_only: bool) -> list[str]:
         {
             "attack": row["perturbation"],
             "strategy": row["strategy"],
-            "linf/budget": f"{_or_dash(row['linf'])}/{_or_dash(row['budget'])}",
+            "change/budget": f"{_or_dash(row['distance'])}/{_or_dash(row['budget'])}",
             "loss rose": row["loss_known"] and f"{row['loss_rose']}/{row['loss_known']}",
             **with_n("below noise", replace(row["below_noise"], errors=0)),
             "audit": "passed" if row["audit"] == PASSED else "warning",
@@ -171,8 +171,8 @@ def _audit(panel: Panel, is_only: bool) -> list[str]:
     return [*lines, ""]
 
 
-def _or_dash(value: int | None) -> str:
-    return "-" if value is None else str(value)
+def _or_dash(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
 
 
 def _errors(panel: Panel) -> list[str]:

@@ -18,33 +18,35 @@ from eyechart.report.analyses import (
     models,
     strategies,
 )
-from eyechart.report.cells import Panel, Row
+from eyechart.report.cells import Panel, TableRow
 from eyechart.report.frames import to_frame
 from eyechart.report.runs import panels_of
 
+_Rows = Callable[[Sequence[Panel]], Iterator[TableRow]]
+
 
 @dataclass(frozen=True)
-class View:
+class Analysis:
     title: str
     explanation: str
     needs: str
-    rows: Callable[[Sequence[Panel]], Iterator[Row]]
+    rows: _Rows
 
 
-def _each(rows: Callable[[Panel], Iterator[Row]]) -> Callable[[Sequence[Panel]], Iterator[Row]]:
+def _each(rows: Callable[[Panel], Iterator[TableRow]]) -> _Rows:
     return lambda panels: (row for panel in panels for row in rows(panel))
 
 
 ANALYSES = {
-    "audit": View(
+    "audit": Analysis(
         "Attack audit",
-        "A weak attack makes a model look safe. The largest change in the saved images (linf) must "
-        "stay within the budget, both in levels of 255. The loss should rise, the score should be "
-        "below that of random noise of the same size, and not above that of the next milder level.",
+        "A weak attack makes a model look safe. The largest change that the model saw (distance) "
+        "must stay within the budget; linf counts levels of 255. The loss should rise, and the "
+        "score be below that of random noise of that size, and not above the next milder level's.",
         "an attack",
         _each(audit.audit_rows),
     ),
-    "controls": View(
+    "controls": Analysis(
         "Controls",
         "What a score is worth. The clean lead is the model's clean score less the control's, on "
         "the same samples. A small lead over a constant answer or a blank image means that little "
@@ -52,27 +54,27 @@ ANALYSES = {
         "a scored clean condition",
         _each(controls.control_rows),
     ),
-    "groups": View(
+    "groups": Analysis(
         "Means per group of corruptions",
         "The mean over each group's conditions, at all the severities that ran.",
         "a corruption",
         _each(controls.group_rows),
     ),
-    "strategies": View(
+    "strategies": Analysis(
         "Strategies, condition by condition",
         "Paired differences: the strategy less the one named under versus. A positive PDR "
         "difference means that it loses the larger share of its own clean score.",
         "two strategies",
         _each(strategies.strategy_rows),
     ),
-    "wins": View(
+    "wins": Analysis(
         "Mean PDR and win counts",
         "Over all corruptions and attacks: in how many the strategy has the higher score, the "
         "higher or lower PDR, and a PDR difference that is beyond the noise of so many.",
         "two strategies and a perturbation",
         strategies.win_rows,
     ),
-    "defences": View(
+    "defences": Analysis(
         "Defence gains, adaptive beside transfer",
         "An adaptive attack is made against the strategy as deployed; a transfer attack is made "
         "against direct. Gains are points over direct. A gain under transfer alone is no defence "
@@ -80,34 +82,34 @@ ANALYSES = {
         "an answer attack and a strategy other than direct",
         _each(defences.defence_rows),
     ),
-    "iou": View(
+    "iou": Analysis(
         "Box accuracy",
         "The overlap (IoU, 0 to 1) of the located box with the true one. An unread box has 0.",
         "a strategy that locates, on data with true boxes",
         _each(mechanisms.iou_rows),
     ),
-    "correlation": View(
+    "correlation": Analysis(
         "Drop in IoU against PDR",
         "Pearson's r, with a point per condition that has no errors. The interval covers the "
         "choice of conditions.",
         "a strategy that locates, on perturbed data with true boxes",
         _each(mechanisms.correlation_rows),
     ),
-    "entropy": View(
+    "entropy": Analysis(
         "Attention entropy",
         "How widely attention spreads over the image tokens, in nats and as a share of the most "
         "possible. Crops add tokens, so only the normalised figure compares across strategies.",
         "a run with --attention",
         _each(mechanisms.entropy_rows),
     ),
-    "models": View(
+    "models": Analysis(
         "Models against each other",
         "Paired differences, averaged over the conditions: the model less the one named under "
         "versus. A negative PDR difference means that it keeps more of its own clean score.",
         "two models on the same samples",
         models.model_rows,
     ),
-    "axes": View(
+    "axes": Analysis(
         "Design axes",
         "Means over the models that share a value. Models may differ in more than one axis, so a "
         "gap is not proof of its cause.",
@@ -117,9 +119,9 @@ ANALYSES = {
 }
 
 
-def declared_views(runs: Sequence[RunData]) -> dict[str, View]:
+def declared_tables(runs: Sequence[RunData]) -> dict[str, Analysis]:
     return {
-        name: View(
+        name: Analysis(
             layout.get("title") or name,
             "PDR, in per cent of the clean score." if layout.get("value") == "pdr" else "Scores.",
             "cells that match its `where`",
@@ -129,23 +131,19 @@ def declared_views(runs: Sequence[RunData]) -> dict[str, View]:
     }
 
 
-def names_with_rows(runs: Sequence[RunData], panels: Sequence[Panel]) -> list[str]:
-    views = ANALYSES | declared_views(runs)
-    return [name for name, view in views.items() if next(view.rows(panels), None)]
-
-
-def table_names(runs: Sequence[RunData]) -> list[str]:
-    return names_with_rows(runs, panels_of(runs))
+def table_names(runs: Sequence[RunData], panels: Sequence[Panel] = ()) -> list[str]:
+    analyses, panels = ANALYSES | declared_tables(runs), panels or panels_of(runs)
+    return [name for name, analysis in analyses.items() if next(analysis.rows(panels), None)]
 
 
 def named_table(runs: Sequence[RunData], name: str) -> pd.DataFrame:
-    views = ANALYSES | declared_views(runs)
-    view = views.get(name) or {known.lower(): v for known, v in views.items()}.get(name.lower())
-    if view is None:
+    analyses = ANALYSES | declared_tables(runs)
+    analysis = analyses.get(name) or {n.lower(): a for n, a in analyses.items()}.get(name.lower())
+    if analysis is None:
         raise InputError(unknown_name("table", name, table_names(runs)))
-    table = to_frame(view.rows(panels_of(runs)))
+    table = to_frame(analysis.rows(panels_of(runs)))
     if table.empty:
         others = ", ".join(table_names(runs)) or "none"
-        raise InputError(f"The table '{name}' needs {view.needs}. These runs have: {others}.")
-    table.attrs["title"] = view.title
+        raise InputError(f"The table '{name}' needs {analysis.needs}. These runs have: {others}.")
+    table.attrs["title"] = analysis.title
     return table

@@ -4,51 +4,57 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eyechart.report.cells import Cell, Panel, Row, note_of
+from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import with_n
-from eyechart.report.measures import FAILED, NOTHING, Statistic, direction, known
+from eyechart.report.measures import FAILED, NOTHING, direction, known
 from eyechart.report.sweeps import level_name
 
 PASSED = "passed"
+_ROUNDING = 1 + 1e-6
+_AGAINST_NOISE = {1: None, 0: "not clearly stronger than noise", -1: "weaker than noise"}
 
 
-def audit_rows(panel: Panel) -> Iterator[Row]:
+def audit_rows(panel: Panel) -> Iterator[TableRow]:
     return (audit_of(cell) for cell in panel if cell.condition.kind == "attack")
 
 
-def audit_of(cell: Cell) -> Row:
-    panel, budget = cell.panel, cell.condition.budget
-    changes, steps = known(cell.values("linf")), known(cell.values("steps"))
-    linf = int(changes.max()) if len(changes) else None
+def audit_of(cell: Cell) -> TableRow:
+    panel, noise, milder = cell.panel, cell.control, _next_milder(cell)
+    is_twice = cell.condition.on == "both" and cell.crops
+    budget = cell.condition.budget and cell.condition.budget * (1 + is_twice)
+    distance, steps = _largest(cell, "distance"), known(cell.values("steps"))
     rise = cell.values("loss_end") - np.where(cell.scores == FAILED, 0, cell.values("loss_start"))
     rises = known(rise[cell.values("steps") > 0])
     rose = int((rises > 0).sum())
-    noise = panel.cells.get((cell.condition.control or "", cell.strategy))
-    below_noise = panel.ruler.difference(noise.scores, cell.scores) if noise else NOTHING
-    milder = _next_milder(cell)
-    above_milder = panel.ruler.difference(cell.scores, milder.scores) if milder else NOTHING
+    below_noise = panel.estimator.difference(noise.scores, cell.scores) if noise else NOTHING
+    above_milder = panel.estimator.difference(cell.scores, milder.scores) if milder else NOTHING
+    milder_level = milder and level_name(milder.condition)
+    needs = {"budget": budget, "measured change": distance, "control": below_noise.n or None}
+    lacking = " or ".join(name for name, found in needs.items() if found is None)
     warnings = [
-        "no scored sample" if not cell.score.n else None,
-        f"over budget: {linf} levels" if budget is not None and (linf or 0) > budget else None,
-        f"the loss rose in only {rose} of {len(rises)}" if 2 * rose < len(rises) else None,
-        _against_noise(below_noise),
-        f"scores higher than at {level_name(milder.condition)}"
-        if milder and direction(above_milder) > 0
-        else None,
+        lacking and f"not checked: no {lacking}",
+        _largest(cell, "linf") == 0 and "changed no pixel",
+        distance and budget is not None and distance > budget * _ROUNDING and "over budget",
+        2 * rose < len(rises) and f"the loss rose in only {rose} of {len(rises)}",
+        below_noise.n and _AGAINST_NOISE[direction(below_noise)],
+        direction(above_milder) > 0 and f"scores higher than at {milder_level}",
     ]
+    twice = "crops are perturbed again, so the budget is doubled" if is_twice else None
     return cell.key | {
         "metric": panel.data.metric,
         "n": cell.score.n,
+        "norm": cell.condition.norm,
         "budget": budget,
-        "linf": linf,
+        "distance": distance,
+        "linf": _largest(cell, "linf"),
         "steps": float(steps.mean()) if len(steps) else None,
         "loss_rose": rose if len(rises) else None,
         "loss_known": len(rises) or None,
         "score": cell.score,
         **with_n("below_noise", below_noise),
         **with_n("above_milder", above_milder),
-        "audit": "; ".join(filter(None, warnings)) or PASSED,
-        "note": note_of(cell),
+        "audit": "; ".join(str(warning) for warning in warnings if warning) or PASSED,
+        "note": "; ".join(filter(None, [note_of(cell), twice])) or None,
     }
 
 
@@ -59,8 +65,6 @@ def _next_milder(cell: Cell) -> Cell | None:
     return max(milder, key=lambda c: c.condition.level or 0, default=None)
 
 
-def _against_noise(below_noise: Statistic) -> str | None:
-    if not below_noise.n:
-        return None
-    verdicts = {1: None, 0: "not clearly stronger than noise", -1: "weaker than noise"}
-    return verdicts[direction(below_noise)]
+def _largest(cell: Cell, name: str) -> float | None:
+    largest = max(known(cell.values(name)).tolist(), default=None)
+    return int(largest) if largest is not None and largest.is_integer() else largest

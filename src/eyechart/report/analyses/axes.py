@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eyechart.report.cells import Cell, Panel, Row, note_of
+from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import Statistic, Values, is_shown, shared
 from eyechart.report.pools import (
@@ -70,7 +70,7 @@ def axis_pools(panels: Sequence[Panel], axis: str) -> list[AxisPool]:
     return pools + averages
 
 
-def axis_rows(panels: Sequence[Panel]) -> Iterator[Row]:
+def axis_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
     for axis in varied_axes(panels):
         for pool in axis_pools(panels, axis):
             score, key = mean_score(pool.cells), joined_key(pool.cells)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from eyechart.report.cells import CLEAN, Cell, Panel, Row, is_control_strategy
+from eyechart.report.cells import CLEAN, Cell, Panel, TableRow
 from eyechart.report.frames import with_n
 from eyechart.report.measures import Values, shared
 from eyechart.report.pools import grouped, mean_pdr, mean_score
 
 
-def control_rows(panel: Panel) -> Iterator[Row]:
+def control_rows(panel: Panel) -> Iterator[TableRow]:
     """Each control beside the model's clean score, on the samples that both have."""
     clean = panel.cells.get((CLEAN, panel.reference))
     if clean is None:
@@ -19,14 +19,14 @@ def control_rows(panel: Panel) -> Iterator[Row]:
     for cell in panel:
         if cell.condition.kind == "control" and cell.baseline:
             yield _control(cell.baseline, cell.condition.spec, cell.scores)
-        elif cell.condition.spec == CLEAN and is_control_strategy(cell.strategy):
+        elif cell.condition.spec == CLEAN and cell.is_control:
             yield _control(clean, cell.strategy, cell.scores)
 
 
-def _control(clean: Cell, name: str, scores: Values) -> Row:
+def _control(clean: Cell, name: str, scores: Values) -> TableRow:
     panel = clean.panel
-    lead = panel.ruler.difference(clean.scores, scores)
-    own, control = map(panel.ruler.mean, shared(clean.scores, scores))
+    lead = panel.estimator.difference(clean.scores, scores)
+    own, control = map(panel.estimator.mean, shared(clean.scores, scores))
     return panel.key | {
         "metric": panel.data.metric,
         "control": name,
@@ -38,14 +38,14 @@ def _control(clean: Cell, name: str, scores: Values) -> Row:
     }
 
 
-def group_rows(panel: Panel) -> Iterator[Row]:
+def group_rows(panel: Panel) -> Iterator[TableRow]:
     corrupted = [c for c in panel if c.condition.kind == "corruption"]
-    placed = grouped(corrupted, lambda c: (c.strategy, c.condition.baseline, c.condition.on))
-    for (strategy, baseline, on), cells in placed.items():
+    placed = grouped(corrupted, lambda c: (c.strategy, c.condition.canvas, c.condition.on))
+    for (strategy, canvas, on), cells in placed.items():
         groups = grouped(cells, lambda cell: cell.condition.group or "other")
         for group, members in (groups | ({"all": cells} if len(groups) > 1 else {})).items():
             score = mean_score(members)
-            where = [baseline.partition(":")[2], "" if on == "input" else f"on={on}"]
+            where = [f"canvas={canvas}" * (canvas != "image"), f"on={on}" * (on != "input")]
             yield panel.key | {
                 "metric": panel.data.metric,
                 "group": group,

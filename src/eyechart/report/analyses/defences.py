@@ -1,21 +1,13 @@
 """Defences under answer attacks: an attacker who knows them, beside one who aimed at `direct`."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from eyechart.report.cells import DIRECT, Cell, Panel, Row
+from eyechart.report.cells import DIRECT, Cell, Panel, TableRow
 from eyechart.report.frames import with_n
 from eyechart.report.measures import Statistic
 
-_AGAINST_DIRECT = re.compile(r",against=direct|(?<=:)against=direct,|:against=direct$")
 
-
-def attack_of(spec: str) -> str:
-    """The spec of an attack, whoever it is made against."""
-    return _AGAINST_DIRECT.sub("", spec)
-
-
-def defence_rows(panel: Panel) -> Iterator[Row]:
+def defence_rows(panel: Panel) -> Iterator[TableRow]:
     for (attack, strategy), by_kind in defended(panel).items():
         cells = list(by_kind.values())
         row = panel.key | {"metric": panel.data.metric, "attack": attack, "strategy": strategy}
@@ -40,9 +32,8 @@ def defended(panel: Panel) -> dict[tuple[str, str], dict[str, Cell]]:
     found: dict[tuple[str, str], dict[str, Cell]] = {}
     for cell in panel:
         if cell.condition.against and cell.strategy != DIRECT:
-            attack = attack_of(cell.condition.spec)
             kind = "adaptive" if cell.attacked == cell.strategy else "transfer"
-            found.setdefault((attack, cell.strategy), {})[kind] = cell
+            found.setdefault((cell.condition.attack, cell.strategy), {})[kind] = cell
     return found
 
 
@@ -53,4 +44,4 @@ def _undefended(cell: Cell) -> Cell | None:
 def gain_over_direct(cell: Cell | None) -> Statistic | None:
     if cell is None or (direct := _undefended(cell)) is None:
         return None
-    return cell.panel.ruler.difference(cell.scores, direct.scores)
+    return cell.panel.estimator.difference(cell.scores, direct.scores)

@@ -6,26 +6,26 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, Panel, Row
+from eyechart.report.cells import Cell, Panel, TableRow
 from eyechart.report.frames import SUFFIXES, with_n
 from eyechart.report.measures import Statistic, is_shown
 from eyechart.report.pools import grouped
 from eyechart.report.runs import study_of
 from eyechart.report.sweeps import level_name
 
-Layout: TypeAlias = Mapping[str, Any]
+DeclaredTable: TypeAlias = Mapping[str, Any]
 _Place: TypeAlias = tuple[str | None, ...]
 
 _TIE_BREAKERS = ("run", "model", "data", "strategy", "family", "level", "on", "against")
 _OF_PERTURBED_ONLY = ("level", "on", "against")
 
 
-def layouts_of(runs: Sequence[RunData]) -> dict[str, Layout]:
+def layouts_of(runs: Sequence[RunData]) -> dict[str, DeclaredTable]:
     declared = [layout for run in runs for layout in study_of(run).get("tables", [])]
     return {name: same[0] for name, same in grouped(declared, lambda t: t["name"]).items()}
 
 
-def layout_rows(panels: Sequence[Panel], layout: Layout) -> Iterator[Row]:
+def layout_rows(panels: Sequence[Panel], layout: DeclaredTable) -> Iterator[TableRow]:
     cells = _selected(panels, layout)
     across = list(layout["columns"])
     down = _rows_that_keep_apart(cells, list(layout["rows"]), across)
@@ -35,7 +35,7 @@ def layout_rows(panels: Sequence[Panel], layout: Layout) -> Iterator[Row]:
     figure_of = attrgetter("pdr" if layout.get("value") == "pdr" else "score")
     for place, same in rows.items():
         found = {headings[_place(cell, across)]: cell for cell in same}
-        row: Row = dict(zip(down, place, strict=True))
+        row: TableRow = dict(zip(down, place, strict=True))
         row |= {"metric": _metrics(same)[0]} if metric_per_row else {}
         for heading in headings.values():
             row |= with_n(heading, figure_of(found[heading]) if heading in found else None)
@@ -67,7 +67,7 @@ def _spellings(cell: Cell, name: str) -> list[str | None]:
     return [value]
 
 
-def _selected(panels: Sequence[Panel], layout: Layout) -> list[Cell]:
+def _selected(panels: Sequence[Panel], layout: DeclaredTable) -> list[Cell]:
     where = {name: set(map(str, values)) for name, values in layout.get("where", {}).items()}
 
     def passes(cell: Cell) -> bool:

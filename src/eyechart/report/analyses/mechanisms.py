@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eyechart.report.cells import Cell, Panel, Row, note_of
+from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import NOTHING, Statistic, known
 from eyechart.report.pools import grouped, harms
@@ -26,15 +26,17 @@ def _having(panel: Panel, name: str) -> list[Cell]:
 def iou_drop(cell: Cell) -> Statistic:
     if cell.baseline is None:
         return NOTHING
-    return cell.panel.ruler.of_range(1, Difference, cell.baseline.values("iou"), cell.values("iou"))
+    return cell.panel.estimator.of_range(
+        1, Difference, cell.baseline.values("iou"), cell.values("iou")
+    )
 
 
-def iou_rows(panel: Panel) -> Iterator[Row]:
+def iou_rows(panel: Panel) -> Iterator[TableRow]:
     for cell in located(panel):
         yield cell.key | {
             "metric": panel.data.metric,
             "unread_boxes": int(known(cell.values("box_unread")).sum()),
-            **with_n("iou", panel.ruler.of_range(1, Mean, cell.values("iou"))),
+            **with_n("iou", panel.estimator.of_range(1, Mean, cell.values("iou"))),
             **with_n("iou_drop", iou_drop(cell)),
             **with_n("pdr", cell.pdr),
             "note": note_of(cell),
@@ -47,7 +49,7 @@ def iou_correlation(cells: Sequence[Cell]) -> Statistic:
     return Statistic(*correlation([iou_drop(c).value for c in whole], [c.pdr.value for c in whole]))
 
 
-def correlation_rows(panel: Panel) -> Iterator[Row]:
+def correlation_rows(panel: Panel) -> Iterator[TableRow]:
     for strategy, cells in grouped(harms(located(panel)), lambda cell: cell.strategy).items():
         r = iou_correlation(cells)
         yield panel.key | {
@@ -64,20 +66,20 @@ def attended(panel: Panel) -> list[Cell]:
 
 
 def normalised_entropy(cell: Cell) -> Statistic:
-    return cell.panel.ruler.of_range(1, Mean, cell.values("entropy_normalised"))
+    return cell.panel.estimator.of_range(1, Mean, cell.values("entropy_normalised"))
 
 
-def entropy_rows(panel: Panel) -> Iterator[Row]:
+def entropy_rows(panel: Panel) -> Iterator[TableRow]:
     for cell in attended(panel):
         nats, normalised = cell.values("entropy"), cell.values("entropy_normalised")
         # The most that these records could have had: the log of their number of image tokens.
         tops = known(nats / np.where(normalised > 0, np.minimum(normalised, 1), 1))
-        entropy = panel.ruler.of_range(float(tops.max(initial=0)) or 1.0, Mean, nats)
+        entropy = panel.estimator.of_range(float(tops.max(initial=0)) or 1.0, Mean, nats)
         reference = panel.cells.get((cell.condition.spec, panel.reference))
         change = NOTHING
         if reference and reference is not cell:
             both = normalised, reference.values("entropy_normalised")
-            change = panel.ruler.of_range(1, Difference, *both)
+            change = panel.estimator.of_range(1, Difference, *both)
         yield cell.key | {
             "entropy": entropy,
             **with_n("entropy_normalised", normalised_entropy(cell)),

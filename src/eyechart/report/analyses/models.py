@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from eyechart.report.analyses.strategies import contrast
-from eyechart.report.cells import CLEAN, Panel, Row
+from eyechart.report.cells import CLEAN, Panel, TableRow
 from eyechart.report.pools import Pair, grouped, harms, share_samples
 
 _KINDS = {"clean": "clean", "corruption": "corruptions", "attack": "attacks"}
 
 
-def model_rows(panels: Sequence[Panel]) -> Iterator[Row]:
+def model_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
     """Each model against the first that had the very same samples and seed."""
     for first, *others in grouped(panels, lambda panel: panel.data.identity).values():
         versus = f"{first.model} ({first.run_name})" if first.run_name else first.model

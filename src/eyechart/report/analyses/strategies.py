@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from eyechart.report.cells import DataSet, Panel, Row, is_control_strategy, note_of
+from eyechart.report.cells import Panel, StoredData, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import Statistic, Values, direction, shared
 from eyechart.report.pools import Pair, harms, matched, pooled
@@ -20,7 +20,7 @@ def strategy_pairs(panel: Panel) -> list[tuple[str, str]]:
     """Each strategy against the reference, and those that crop against each other."""
     others = panel.strategies[1:]
     cropping = cropping_strategies(panel) if len(others) > 1 else []
-    rivals = [s for s in others if s in cropping and not is_control_strategy(s)]
+    rivals = [s for s in others if s in cropping and s not in panel.control_strategies]
     return [(s, panel.reference) for s in others] + [(b, a) for a, b in combinations(rivals, 2)]
 
 
@@ -29,12 +29,12 @@ def comparisons(panel: Panel) -> int:
 
     Doubled, since the claims about design choices take the other half of the false alarm rate.
     """
-    threats = {(c.condition.kind, bool(c.condition.against), c.is_transfer) for c in harms(panel)}
+    threats = {(c.condition.kind, not c.attacked, not c.transferred_from) for c in harms(panel)}
     claims = len(threats) + 1 + bool(cropping_strategies(panel))  # Also clean, and fragility.
     return 2 * panel.peers * len(strategy_pairs(panel)) * claims
 
 
-def strategy_rows(panel: Panel) -> Iterator[Row]:
+def strategy_rows(panel: Panel) -> Iterator[TableRow]:
     for strategy, versus in strategy_pairs(panel):
         for one, other in matched(panel, strategy, versus):
             if one.condition.kind != "control":
@@ -49,7 +49,7 @@ def pdr_difference(pairs: Sequence[Pair]) -> Statistic:
     return pooled(DropRateDifference, _four_sides(pairs))
 
 
-def _four_sides(pairs: Sequence[Pair]) -> list[tuple[DataSet, list[Values]]]:
+def _four_sides(pairs: Sequence[Pair]) -> list[tuple[StoredData, list[Values]]]:
     """Each strategy's clean and perturbed scores, on the samples that all four have."""
     return [
         (a.panel.data, shared(a.baseline.scores, a.scores, b.baseline.scores, b.scores))
@@ -58,7 +58,7 @@ def _four_sides(pairs: Sequence[Pair]) -> list[tuple[DataSet, list[Values]]]:
     ]
 
 
-def contrast(pairs: Sequence[Pair]) -> Row:
+def contrast(pairs: Sequence[Pair]) -> TableRow:
     sides = _four_sides(pairs)
     cells = [cell for pair in pairs for cell in pair]
     return {
@@ -75,7 +75,7 @@ def harmed_pairs(panel: Panel, strategy: str, versus: str) -> list[Pair]:
     return [pair for pair in matched(panel, strategy, versus) if len(harms(pair)) == 2]
 
 
-def win_rows(panels: Sequence[Panel]) -> Iterator[Row]:
+def win_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
     """Mean PDR and win counts per model and data set, then over all those of a run."""
     overall: dict[tuple[str | None, str, str], list[list[Pair]]] = {}
     for panel in panels:
@@ -89,7 +89,7 @@ def win_rows(panels: Sequence[Panel]) -> Iterator[Row]:
             yield pairs[0][0].panel.key | {"model": "(all)", "data": "(all)"} | _wins(pairs)
 
 
-def _wins(pairs: Sequence[Pair]) -> Row:
+def _wins(pairs: Sequence[Pair]) -> TableRow:
     drops = [pdr_difference([pair]) for pair in pairs]
     among = comparisons(pairs[0][0].panel) * pairs[0][0].panel.perturbations
     clear = [direction(drop, among) for drop in drops]

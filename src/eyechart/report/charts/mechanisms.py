@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from eyechart.report.analyses.mechanisms import (
@@ -96,7 +97,7 @@ def boxes(panel: Panel) -> Chart:
     plots, strategy = [], next(iter(cropping_strategies(panel)), "")
     cells = [panel.cells.get((CLEAN, strategy)), *worst_first(panel.under(strategy))[:1]]
     pictured = [_pictured(cell, "boxes") for cell in cells]
-    images = grouped(pictured[0], lambda place: int(panel.ruler.images[place]))
+    images = grouped(pictured[0], lambda place: int(panel.estimator.images[place]))
     for place, *_ in list(images.values())[:2]:
         for example in (own[place] for own in pictured if place in own):
             iou = example.cell.values("iou")[place]
@@ -110,10 +111,12 @@ def boxes(panel: Panel) -> Chart:
 def _draw_boxes(example: Example, axes: Any) -> None:
     _draw_picture(example, axes)
     sample = example.cell.panel.data.samples.iloc[example.place]
-    drawn = (sample["true_boxes"], example["boxes"][:1], example["boxes"][1:])
+    true = (example["changes"] or {}).get("boxes", sample["true_boxes"])
+    size = [sample[n] if pd.isna(example[n]) else example[n] for n in ("width", "height")]
+    drawn = (true, example["boxes"][:1], example["boxes"][1:])
     for own, pen, style in zip(drawn, _BOXES.values(), ("--", "-", ":"), strict=True):
         for box in own:
-            x1, y1, x2, y2 = np.divide(box, [sample["width"], sample["height"]] * 2)
+            x1, y1, x2, y2 = np.divide(box, size * 2)
             outline = [x1, x2, x2, x1, x1], [y1, y1, y2, y2, y1]
             axes.plot(*outline, color="#fefefe", linewidth=3.2, clip_on=False)
             axes.plot(*outline, style, color=pen.colour, linewidth=1.8, clip_on=False)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from eyechart.report.analyses.defences import attack_of, defence_note, defended, gain_over_direct
+from eyechart.report.analyses.defences import defence_note, defended, gain_over_direct
 from eyechart.report.cells import CLEAN, Cell, Panel, name_of, note_of
 from eyechart.report.charts.chart import MOST_PLOTS, MOST_SERIES, Chart, Pen, Plot, pens_for
 from eyechart.report.charts.marks import (
@@ -16,7 +16,7 @@ from eyechart.report.charts.marks import (
 from eyechart.report.escaping import for_terminal, shortened
 from eyechart.report.measures import NOTHING, Statistic, is_shown
 from eyechart.report.pools import grouped, harms, worst_first
-from eyechart.report.sweeps import is_graded_by_severity, is_swept, sweeps
+from eyechart.report.sweeps import is_swept, scale_name, sweeps
 
 _MOST_RANKED = 12
 _KINDS = {"corruption": Pen(0), "attack": Pen(1)}
@@ -33,7 +33,8 @@ def _score_label(panel: Panel) -> str:
 
 def ranking(panel: Panel) -> Chart:
     measured = worst_first(c for c in panel.under(panel.reference) if is_shown(c.pdr))
-    by_series = grouped(measured, lambda cell: (attack_of(cell.condition.series), note_of(cell)))
+    once = grouped(measured, lambda cell: (cell.condition.attack, note_of(cell))).values()
+    by_series = grouped((own[0] for own in once), lambda c: (c.condition.series, note_of(c)))
     worst = [own[0] for own in by_series.values()]
     shown = worst[:_MOST_RANKED]
     bars = [(name_of(cell), [(_KINDS[cell.condition.kind], cell.pdr)]) for cell in shown]
@@ -73,7 +74,7 @@ def _curve(series: str, cells: Sequence[Cell], top: float) -> Plot:
         scores = {cell.condition.level: cell.score for cell in own}
         clean = own[0].baseline.score if own[0].baseline else NOTHING
         lines[strategy_pens(panel)[strategy]] = [clean, *(scores.get(x, NOTHING) for x in levels)]
-    across = "severity" if is_graded_by_severity(cells[0].condition) else "budget (levels of 255)"
+    across = scale_name(cells[0].condition)
     ticks = ["clean", *(f"{level:g}" for level in levels)]
     note = note_of(*cells)
     draw = partial(draw_curves, lines, ticks, labels=(across, _score_label(panel)), top=top)

@@ -26,7 +26,7 @@ def clean_finding(panel: Panel) -> Finding:
     if clean is None or not clean.score.n:
         headline, score = "No clean answer has a score", clean.score if clean else NOTHING
         return Finding(topic, headline, "So no drop can be given.", "warning", score)
-    lead = panel.ruler.difference(clean.scores, panel.data.constant_scores)
+    lead = panel.estimator.difference(clean.scores, panel.data.constant_scores)
     headline, sentences = "The score before any perturbation", []
     if lead.n:
         headline = {
@@ -108,8 +108,7 @@ def attack_finding(cells: Sequence[Cell]) -> Finding:
     sentences = [f"{name_of(worst)}{size} leaves a score of {stated(worst.score)}."]
     if measured[0].pdr.errors and measured[0] is not worst:
         sentences += [f"Under {name_of(measured[0])} {_change(measured[0].pdr, len(measured))}."]
-    noise = worst.panel.cells.get((worst.condition.control or "", worst.strategy))
-    if noise and is_shown(noise.pdr):
+    if (noise := worst.control) and is_shown(noise.pdr):
         sentences += [f"Under random noise of that size {_change(noise.pdr)}."]
     if tone != "harm":
         sentences += ["A failed attack does not prove a model robust."]

@@ -1,6 +1,6 @@
 """The four findings that open the report."""
 
-from eyechart.report.cells import DIRECT, Panel, Row, note_of
+from eyechart.report.cells import DIRECT, Panel, TableRow, note_of
 from eyechart.report.findings.finding import Finding
 from eyechart.report.findings.fragility import (
     attack_finding,
@@ -25,7 +25,7 @@ def main_findings(panel: Panel) -> list[Finding]:
     ]
 
 
-def overview_row(panel: Panel) -> Row:
+def overview_row(panel: Panel) -> TableRow:
     clean, corruptions, attacks, defence = main_findings(panel)
     ranked = worst_first(cell for cell in panel.under(panel.reference) if is_shown(cell.pdr))
     columns = {

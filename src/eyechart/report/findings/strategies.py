@@ -10,7 +10,7 @@ from eyechart.report.analyses.strategies import (
     score_gain,
     strategy_pairs,
 )
-from eyechart.report.cells import CLEAN, Panel, is_control_strategy, note_of
+from eyechart.report.cells import CLEAN, Panel, note_of
 from eyechart.report.escaping import brief
 from eyechart.report.findings.finding import Finding, Tone, doubt, stated
 from eyechart.report.findings.threats import (
@@ -31,7 +31,7 @@ def best_defence(panel: Panel) -> Finding:
     candidates = [
         (strategy, threat, score_gain(pairs), pairs)
         for strategy in panel.strategies[1:]
-        if not is_control_strategy(strategy)
+        if strategy not in panel.control_strategies
         for threat, pairs in pairs_by_threat(panel, strategy, versus).items()
     ]
     if not candidates:
@@ -71,7 +71,7 @@ def strategy_findings(panel: Panel) -> Iterator[Finding]:
             sentences.append(f"These gains include: {note}.")
         if strategy in cropping:
             sentences += _fragility([pair for pair in pairs if threat_of(pair) != TRANSFER], among)
-        control = ", a control," if is_control_strategy(strategy) else ""
+        control = ", a control," if strategy in panel.control_strategies else ""
         headline = f"{brief(strategy)}{control} against {brief(versus)}"
         yield Finding("Strategies", headline, "".join(f"\n{line}" for line in sentences))
 

@@ -16,7 +16,7 @@ def threat_of(pair: Pair) -> str:
     condition = pair[0].condition
     if condition.kind == "corruption":
         return CORRUPTIONS
-    if any(cell.is_transfer for cell in pair):
+    if any(cell.transferred_from for cell in pair):
         return TRANSFER
     return ADAPTIVE if condition.against else UNAIMED
 
@@ -44,7 +44,7 @@ def _strongest_attacks(pairs: Sequence[Pair]) -> Iterator[Pair]:
 def _allowance(pair: Pair) -> Hashable:
     """What the attacker may change."""
     condition = pair[0].condition
-    return condition.budget, condition.baseline, condition.on, condition.encoder
+    return condition.norm, condition.budget, condition.baseline, condition.on, condition.encoder
 
 
 def _lowest(cells: Iterable[Cell]) -> Cell:

@@ -20,6 +20,7 @@ _MOST_RECORDS = 40_000
 _MOST_LETTERS = 4000
 _MOST_REFERENCES = 20
 _FIELDS = ["answer", "score", "error", "boxes", "box_unread", "iou", "linf", "steps"]
+_SHOWN = ["width", "height", "changes"]
 
 
 def explorer_json(panels: Sequence[Panel], pictures: Pictures) -> str:
@@ -48,7 +49,9 @@ def _samples(panel: Panel, panels: int, pictures: Pictures) -> Iterator[dict[str
     has_picture = panel.run.records["thumbnail"].take(rows).notna().to_numpy()
     is_plain = ~np.isin(places, places[has_picture])
     chosen = np.lexsort((owners, places, is_plain))[: _MOST_RECORDS // panels]
-    frame = panel.run.records[[*_FIELDS, *PICTURE_FIELDS, "prompt", "attention"]].take(rows[chosen])
+    frame = panel.run.records[[*_FIELDS, *_SHOWN, *PICTURE_FIELDS, "prompt", "attention"]].take(
+        rows[chosen]
+    )
     records = plain_rows(frame.assign(cell=owners[chosen], place=places[chosen]))
     by_place = grouped(records, lambda record: int(record["place"]))
     asked = plain_rows(panel.data.samples.take(list(by_place)))
@@ -89,6 +92,9 @@ def _text(value: Any) -> Any:
 def _record(panel: Panel, record: dict[str, Any], pictures: Pictures) -> dict[str, Any]:
     kept = {name: _text(record[name]) for name in ["cell", *_FIELDS]}
     kept |= {name: pictures.number(stored_file(panel, record[name])) for name in PICTURE_FIELDS}
+    if kept["thumbnail"] is not None and record["width"]:
+        kept["size"] = [record["width"], record["height"]]
+        kept["true_boxes"] = (record["changes"] or {}).get("boxes")
     if record["attention"] and kept["thumbnail"] is not None:
         kept["attention"] = _attention(record["attention"])
     return {name: value for name, value in kept.items() if value is not None}

@@ -7,7 +7,7 @@ from eyechart.report.cells import Cell, Panel, note_of
 from eyechart.report.frames import Entry, estimate_entry, left_open
 from eyechart.report.measures import is_defined
 from eyechart.report.pools import grouped
-from eyechart.report.sweeps import is_graded_by_severity, is_swept, level_name, sweeps
+from eyechart.report.sweeps import is_swept, level_name, scale_name, sweeps
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,17 @@ class HeatTable:
     rows: list[HeatRow]
 
 
-_Rows = Sequence[tuple[str, str, Mapping[str, Cell]]]
+_HeatRows = Sequence[tuple[str, str, Mapping[str, Cell]]]
 
 
 def heat_tables(panel: Panel) -> Iterator[list[HeatTable]]:
-    """Pairs of tables, score and PDR: over severities, over budgets, and for all the rest."""
+    """Pairs of tables, score and PDR: over each scale of levels, and for all the rest."""
     swept = [own for own in sweeps(panel).values() if is_swept(own)]
-    for by_severity, same in grouped(
-        swept, lambda c: is_graded_by_severity(c[0].condition)
-    ).items():
+    for scale, same in grouped(swept, lambda own: scale_name(own[0].condition)).items():
         cells = sorted((c for own in same for c in own), key=lambda c: c.condition.level or 0)
         levels = list(dict.fromkeys(level_name(cell.condition) or "" for cell in cells))
         rows = [row for own in same for row in _sweep_rows(own)]
-        yield _pair(" by severity" if by_severity else " by budget", ["clean", *levels], rows)
+        yield _pair(f" by {scale}", ["clean", *levels], rows)
     in_sweeps = {cell for own in swept for cell in own}
     rest = grouped((cell for cell in panel if cell not in in_sweeps), lambda c: c.condition.spec)
     rows = [(spec, "", {cell.strategy: cell for cell in own}) for spec, own in rest.items()]
@@ -59,7 +57,7 @@ def _sweep_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, str, Mapping[str, 
         yield own[0].condition.series, detail, clean | by_level
 
 
-def _pair(by: str, columns: Sequence[str], rows: _Rows) -> list[HeatTable]:
+def _pair(by: str, columns: Sequence[str], rows: _HeatRows) -> list[HeatTable]:
     perturbed = [
         (name, detail, {at: c for at, c in cells.items() if c.condition.kind != "clean"})
         for name, detail, cells in rows
@@ -71,7 +69,7 @@ def _pair(by: str, columns: Sequence[str], rows: _Rows) -> list[HeatTable]:
     return [table for table in tables if table.rows]
 
 
-def _table(title: str, columns: Sequence[str], rows: _Rows, figure: str) -> HeatTable:
+def _table(title: str, columns: Sequence[str], rows: _HeatRows, figure: str) -> HeatTable:
     cells = [cell for _, _, own in rows for cell in own.values()]
     used = [name for name in columns if any(name in own for _, _, own in rows)]
     usual = max((getattr(cell, figure).n for cell in cells), default=0)

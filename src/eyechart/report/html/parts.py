@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from eyechart.report.cells import Row
+from eyechart.report.cells import TableRow
 from eyechart.report.charts.chart import Chart
 from eyechart.report.escaping import shortened
 from eyechart.report.frames import number, readable_columns, to_frame, uncertainty
@@ -49,18 +49,18 @@ def part(macro: str, *arguments: Any) -> Markup:
 def table_html(
     title: str,
     explanation: str,
-    rows: Iterable[Row],
+    rows: Iterable[TableRow],
     command: str = "",
     headings: Mapping[str, str | None] | None = None,
     is_folded: bool = False,
 ) -> Markup:
-    """`headings` renames columns, or hides them. A table without rows gives nothing."""
+    """`headings` renames columns, or hides them. Without it, the names are the user's own."""
     listed = list(islice(rows, MOST_ROWS + 1))
     if not listed:
         return Markup()
     columns = readable_columns(to_frame(listed[:MOST_ROWS]))
-    renamed = [((headings or {}).get(name, name), column) for name, column in columns.items()]
-    shown = [(name, column) for name, column in renamed if name is not None]
+    names = {n: headings.get(n, n.replace("_", " ")) if headings else n for n in columns}
+    shown = [(names[name], column) for name, column in columns.items() if names[name] is not None]
     is_cut = len(listed) > MOST_ROWS or len(shown) > MOST_COLUMNS
     return part("table", title, explanation, shown[:MOST_COLUMNS], command, is_cut, is_folded)
 

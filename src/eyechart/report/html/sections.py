@@ -19,7 +19,7 @@ from eyechart.report.html.pictures import Pictures
 from eyechart.report.pools import grouped
 from eyechart.report.runs import run_names, study_of
 from eyechart.report.sweeps import is_swept, level_name
-from eyechart.report.views import ANALYSES, declared_views
+from eyechart.report.views import ANALYSES, declared_tables
 
 _BYTES = 9_000_000
 _MOST_PANELS = 48
@@ -47,14 +47,6 @@ _HEADINGS = {
     "entropy_normalised": "normalised",
     "higher_pdr": "higher PDR",
     "lower_pdr": "lower PDR",
-    **{
-        name: name.replace("_", " ")
-        for name in (
-            *("loss_rose", "below_noise", "above_milder", "control_score", "clean_lead"),
-            *("score_gain", "higher_score", "clearly_higher", "clearly_lower", "adaptive_gain"),
-            *("transfer_gain", "clean_gain", "unread_boxes", "normalised_change"),
-        )
-    },
 }
 _FOLDED = ("strategies", "iou", "entropy", "axes")
 _NAMED_ABOVE = dict.fromkeys(["run", "model", "data", "metric"])
@@ -112,16 +104,19 @@ def overview_html(panels: Sequence[Panel]) -> Markup:
 
 
 def _analysis(name: str, panels: Sequence[Panel], of_one: bool = True) -> Markup:
-    view = ANALYSES[name]
+    analysis = ANALYSES[name]
     headings = _HEADINGS | (_NAMED_ABOVE if of_one else {})
     return table_html(
-        view.title, view.explanation, view.rows(panels), name, headings, name in _FOLDED
+        analysis.title, analysis.explanation, analysis.rows(panels), name, headings, name in _FOLDED
     )
 
 
 def _shared_parts(runs: Sequence[RunData], panels: Sequence[Panel]) -> Iterator[tuple[str, Markup]]:
-    for name, view in declared_views(runs).items():
-        yield "tables", table_html(view.title, view.explanation, view.rows(panels), name)
+    for name, analysis in declared_tables(runs).items():
+        yield (
+            "tables",
+            table_html(analysis.title, analysis.explanation, analysis.rows(panels), name),
+        )
     yield "strategies", _analysis("wins", panels, of_one=len(panels) == 1)
     yield "design", _analysis("models", panels, of_one=False)
     yield "design", part("sentences", list(findings.axis_findings(panels)))

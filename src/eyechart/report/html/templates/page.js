@@ -29,9 +29,9 @@ function view({ size }, picture, caption, overlays = []) {
 
 function boxes(sample, record) {
   if (!record.boxes) return [];
-  const box = (kind, edges) => placed(element("span", `box ${kind}`), edges, sample.size);
+  const box = (kind, edges) => placed(element("span", `box ${kind}`), edges, record.size ?? sample.size);
   return [
-    ...sample.boxes.map((edges) => box("true", edges)),
+    ...(record.true_boxes ?? sample.boxes).map((edges) => box("true", edges)),
     ...record.boxes.map((edges, at) => box(at ? "detected" : "located", edges)),
   ];
 }
@@ -65,10 +65,10 @@ function recordCard({ sample, cell, record, clean, outcome }) {
   const title = cell.kind === "clean" ? "Clean" : "Perturbed";
   const tone = { fell: "harm", rose: "help", error: "warning" }[outcome] ?? "";
   const views = record.thumbnail === undefined ? [] : [
-    clean && view(sample, clean.thumbnail, "Clean", boxes(sample, clean)),
-    view(sample, record.thumbnail, title, boxes(sample, record)),
+    clean && view(clean.size ? clean : sample, clean.thumbnail, "Clean", boxes(sample, clean)),
+    view(record.size ? record : sample, record.thumbnail, title, boxes(sample, record)),
     view(sample, record.difference, "Difference, amplified"),
-    record.attention && view(sample, record.thumbnail, "Attention", record.attention.map(attentionMap)),
+    record.attention && view(record.size ? record : sample, record.thumbnail, "Attention", record.attention.map(attentionMap)),
   ];
   return element("article", "record",
     element("p", "question", sample.question),
