@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eyechart.api.attacking import Attacked as Attacked
     from eyechart.api.attacking import attack as attack
+    from eyechart.api.comparing import compare as compare
     from eyechart.api.extending import register as register
     from eyechart.api.images import corrupt as corrupt
     from eyechart.api.images import perturb as perturb
     from eyechart.api.merging import merge as merge
     from eyechart.api.results import Results as Results
-    from eyechart.api.results import compare as compare
     from eyechart.api.results import load as load
     from eyechart.api.running import dry_run as dry_run
     from eyechart.api.running import rescore as rescore
@@ -29,7 +29,7 @@ _HOMES = {
     "Results": "api.results",
     "Score": "api.scores",
     "attack": "api.attacking",
-    "compare": "api.results",
+    "compare": "api.comparing",
     "corrupt": "api.images",
     "dry_run": "api.running",
     "load": "api.results",

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from eyechart.core.errors import InputError
-from eyechart.report.charts.chart import INK, MUTED
 
 OutputKind = Literal["report", "export", "figure", "image"]
 
@@ -25,7 +24,7 @@ _KEY_COLUMNS = ["model", "data", "sample", "perturbation", "strategy", "attacked
 _JSON_LINE = "{" + "".join(rf'"{name}": (null|"(\\.|[^"\\])*"), ' for name in _KEY_COLUMNS)
 _RECORDS = re.compile(f"{','.join(_KEY_COLUMNS)},|{_JSON_LINE}".encode())
 _OPENCV_PNG = re.compile(rb"\x89PNG.{8}IHDR.{21}IDAT.[\x00-\x3f]", re.S)
-_TEXT_COLOURS = [tuple(bytes.fromhex(colour[1:])) for colour in (INK, MUTED)]
+_TEXT_COLOURS = [(0x1C, 0x21, 0x28), (0x59, 0x63, 0x6E)]  # Of every version so far.
 
 
 def check_output(path: Path, kind: OutputKind) -> None:
