@@ -10,9 +10,11 @@ from PIL import Image
 from support import SMOLVLM
 from support.colours import read_colour, run
 from support.command_line import write_plugin
+from support.scenes import scene
 
 import eyechart
 from eyechart.cli import main
+from eyechart.core.images import to_jpeg
 
 pytestmark = pytest.mark.usefixtures("own_catalog")
 
@@ -101,6 +103,15 @@ def test_dry_run_counts_gradient_steps(command, tiny_vlm, shapes_file, tmp_path)
     assert code == 0
     assert output.split()[-7:] == ["5", "6", "30", "10", "70", "0", "0"]
     assert not (tmp_path / "run").exists()
+
+
+def test_dry_run_names_a_truncated_jpeg(command, tiny_vlm, tmp_path):
+    whole = to_jpeg(scene(90, 90), 90)
+    (tmp_path / "cut.jpg").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "d.csv").write_text("image,question,answer\ncut.jpg,What?,x\n")
+    study = ["--model", tiny_vlm, "--data", tmp_path / "d.csv"]
+    code, _, errors = command("run", *study, "--out", tmp_path / "run", "--dry-run")
+    assert code == 2 and "cut.jpg: it is damaged" in " ".join(errors.split())
 
 
 def test_perturb_writes_the_pixels_that_corrupt_gives(command, colours, tmp_path):
@@ -214,4 +225,4 @@ def test_the_stored_command_repeats_the_study(command, colours, tmp_path):
 def test_a_wide_latex_table_says_what_is_constant_once(command, finished):
     lines = command("table", finished, "--format", "latex")[1].splitlines()
     assert lines[2].startswith("perturbation & strategy & score & pdr")
-    assert "model: read\\_colour; data: data/colours.jsonl; metric: exact; n: 12" in lines[-2]
+    assert "model: read\\_colour; data: data/colours.jsonl; metric: match; n: 12" in lines[-2]

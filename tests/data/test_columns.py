@@ -9,10 +9,16 @@ def written(folder, *rows):
     return write_rows(folder / "d.jsonl", rows)
 
 
-@pytest.mark.parametrize("other", ["label", "answer_type", "model_answer", "caption", "text"])
+@pytest.mark.parametrize("other", ["label", "Ground Truth", "gt_answer", "caption", "text"])
 def test_an_unrelated_column_is_never_taken_for_the_answers(folder, other):
     message = refusal(written(folder, ROW | {other: "x"}))
     assert "no 'answers' column" in message and f"'{other}'" in message
+
+
+@pytest.mark.parametrize("other", ["answer_type", "model_answer"])
+def test_a_table_without_references_is_scored_by_consistency(folder, other):
+    data = load(written(folder, ROW | {other: "x"}))
+    assert (data.metric, data.samples[0].answers) == ("consistency", ())
 
 
 def test_a_caption_beside_unknown_columns_does_not_make_a_caption_task(folder):
@@ -46,7 +52,7 @@ def test_answers_can_come_from_several_columns(folder):
     [
         ({"answers": ["x"] * 10}, "vqa"),
         ({"answers": [{"answer": "x"}] * 10}, "vqa"),
-        ({"answers": ["x"] * 3}, "exact"),
+        ({"answers": ["x"] * 3}, "match"),
         ({"answer": "x", "options": ["x", "y"]}, "choice"),
         ({"captions": ["A cat."]}, "cider"),
     ],

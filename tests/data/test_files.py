@@ -69,7 +69,7 @@ def expected(folder):
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_reads_the_same_however_it_was_saved(folder, name):
     data = load(put(folder / name, SAVED[name]))
-    assert (data.name, data.metric, data.samples) == (f"set/{name}", "exact", expected(folder))
+    assert (data.name, data.metric, data.samples) == (f"set/{name}", "match", expected(folder))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -119,7 +119,7 @@ def test_all_problems_are_reported_at_once_with_the_rows_that_a_spreadsheet_show
         ({"answer": True}, "boolean"),
         ({"answers": ["dog"]}, "both 'answer' and 'answers'"),
         ({"answer": None, "answers": '["dog", "ca'}, "cannot read the list"),
-        ({"image": ["img/a.png", "img/b.png"]}, "2 images"),
+        ({"image": ["img/a.png"] * 201}, "limit of 200"),
         ({"image": "scheme://a.png"}, "download the image"),
         ({"question": "\ud83d?"}, "half of a character"),
         ({"question": "x" * (MAX_TEXT_CHARACTERS + 1)}, "100,000 characters"),
@@ -140,7 +140,8 @@ def test_a_bad_row_is_refused_with_its_cause(folder, change, cause):
         ("d.jsonl", '{"a":' * 100_000, "nested too deeply"),
         ("d.jsonl", json.dumps(ROWS, indent=1), "rename it to .json"),
         ("d.json", '{"images": [{}], "annotations": [{}]}', "coco:root=DIR"),
-        ("d.xlsx", "PK", "as CSV UTF-8"),
+        ("d.xlsx", "PK", "as a workbook"),
+        ("d.xls", "", "as an Excel Workbook"),
         ("d.parquet", "not Parquet", "as Parquet"),
     ],
     ids=lambda value: value[:20],

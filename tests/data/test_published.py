@@ -299,3 +299,11 @@ def test_cub_asks_for_yes_or_no(tmp_path, images):
     put(tmp_path / images / "001.Bird/b.jpg")
     (sample,) = load(f"cub:root={tmp_path},split=train").samples
     assert (sample.instruction, sample.answers) == ("\nAnswer yes or no.", ("No",))
+
+
+def test_a_test_split_has_no_answers_and_is_scored_by_consistency(tmp_path):
+    questions = {"questions": [{"question_id": 7, "image_id": 1} | ASKED]}
+    put(tmp_path / "v2_OpenEnded_mscoco_test-dev2015_questions.json", json.dumps(questions))
+    put(tmp_path / "test2015/COCO_test2015_000000000001.jpg")
+    data = load(f"vqav2:root={tmp_path},split=testdev")
+    assert (data.metric, data.samples[0].id, data.samples[0].answers) == ("consistency", "7", ())

@@ -103,6 +103,11 @@ def test_a_list_in_another_form_is_not_taken_for_one_answer(folder, cell):
     assert '["one", "two"]' in refusal(sheet(folder, "answers", f'"{cell}"'))
 
 
+@pytest.mark.parametrize("cell", ["4.00638E+12", '"4,00638E+12"'])
+def test_a_number_that_excel_cut_short_is_no_label(folder, cell):
+    assert "give the workbook" in refusal(sheet(folder, "answer", cell))
+
+
 def test_the_singular_column_holds_any_text(folder):
     assert load(sheet(folder, "answer", "a; b|c")).samples[0].answers == ("a; b|c",)
 

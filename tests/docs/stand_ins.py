@@ -8,8 +8,9 @@ import shutil
 
 import pandas as pd
 from docs.pages import ROOT
+from support.benchmark_files import BENCHMARKS, write_tsv
 from support.colours import read_rows, write_rows
-from support.data_files import put, write_hub
+from support.data_files import pages, put, write_hub
 from support.tiny_checkpoints import write_llava, write_prismatic
 
 MODELS = [
@@ -60,6 +61,10 @@ def _write_own_files(folder, rows):
     survey = pd.DataFrame(_with_files(folder, rows)).assign(rater2="red", id=1)
     survey.columns = ["photo", "query", "rater1", "boxes", "rater2", "id"]
     survey.to_csv(folder / "survey.csv", index=False)
+    labels = pd.DataFrame(_with_files(folder, rows))[["image"]]
+    labels.assign(shop="north", company="ACME", total="7.50").to_excel(folder / "labels.xlsx")
+    put(folder / "invoice.pdf", pages("PDF", 0, 200))
+    write_tsv(folder / "MMBench_DEV_EN.tsv", BENCHMARKS["MMBench_DEV_EN"])
     vqav2 = folder / SHARED / "vqav2"
     write_rows(vqav2 / "samples.jsonl", _with_files(vqav2, rows))
 

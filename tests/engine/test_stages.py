@@ -83,7 +83,7 @@ def test_a_judge_that_passes_wrong_answers_is_refused_up_front(colours, out, len
     with pytest.raises(eyechart.InputError, match="cannot judge"):
         eyechart.rescore(out, metric)
     assert len(model.asked) == 12
-    assert eyechart.load(out).table()[["metric", "score"]].values.tolist() == [["exact", 100]]
+    assert eyechart.load(out).table()[["metric", "score"]].values.tolist() == [["match", 100]]
 
 
 def test_a_judge_that_passes_its_trials_takes_them_once(colours, out):
@@ -134,7 +134,7 @@ def test_auto_stops_early_only_against_its_own_target(tiny_vlm, shapes_file, out
     steps = records[records["steps"].notna()].groupby("strategy")["steps"]
     assert steps.max()["direct"] < 12 == steps.min()["prompt:ap"]
     rescored = eyechart.rescore(out, "anls", progress=False, report=False)
-    assert set(rescored.records()["tuned_to"].dropna()) == {"exact"}
+    assert set(rescored.records()["tuned_to"].dropna()) == {"match"}
 
 
 def test_a_loaded_model_is_recorded_in_its_own_precision(tiny_vlm, shapes_file, out):

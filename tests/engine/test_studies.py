@@ -146,11 +146,11 @@ def test_an_interrupt_keeps_the_finished_answers(colours, out):
     assert len(asked) == 12 + 1
 
 
-def test_an_image_that_breaks_on_decoding_is_an_error_record(colours, out):
+def test_a_truncated_image_is_named_before_inference(colours, out):
     path = colours.parent / "images/0.png"
     path.write_bytes(path.read_bytes()[:60])
-    results = run(model=read_colour, data=colours, out=out)
-    assert list(results.records().query("status == 'error'")["sample"]) == ["s0"]
+    with pytest.raises(InputError, match=r"0\.png: it is damaged"):
+        run(model=read_colour, data=colours, out=out)
 
 
 def test_the_best_constant_answer_is_stored(colours, out):

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from eyechart.core.errors import InputError
+from eyechart.core.images import to_pixels
 from eyechart.study.builder import Builder
 
 
@@ -45,3 +46,15 @@ def write_hub(folder, splits, config="default"):
         table.to_parquet(put(folder / path, b""))
     put(folder / "README.md", card + "---\n")
     return folder
+
+
+def shades(sample):
+    """Which of the `png` images a sample shows."""
+    return [int(to_pixels(image.read())[0, 0, 0]) for image in sample.images]
+
+
+def pages(format, *shades, **options):
+    first, *more = (Image.new("RGB", (32, 24), (shade, 0, 0)) for shade in shades)
+    buffer = io.BytesIO()
+    first.save(buffer, format, save_all=True, append_images=more, **options)
+    return buffer.getvalue()

@@ -4,20 +4,23 @@ import io
 import os
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, BinaryIO, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
+from eyechart.core import pdf
 from eyechart.core.errors import InputError
+from eyechart.core.image_checks import check_whole
 from eyechart.core.image_modes import to_rgb
 from eyechart.core.keys import digest
-from eyechart.core.limits import MAX_IMAGE_PIXELS
+from eyechart.core.limits import MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MAX_SAMPLE_IMAGES
 
 Pixels: TypeAlias = NDArray[np.uint8]
 """Height × width × 3, RGB. Never modified in place: the clean image is shared."""
@@ -34,6 +37,9 @@ _UPRIGHT_BY_ORIENTATION = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
+# The further frames of other formats are layers, depth maps or smaller copies.
+_SEQUENCES = ("GIF", "PNG", "WEBP", "AVIF", "HEIF", "DCX")
+_SUBFILE_TYPE, _NO_PAGE = 254, 0b101
 _PAST_LIMIT = f"it is past the limit of {MAX_IMAGE_PIXELS:,} pixels. Scale it down."
 
 
@@ -43,20 +49,89 @@ def to_pixels(image: ImageLike, name: str = "") -> Pixels:
         return _array_pixels(image)
     if isinstance(image, Image.Image):
         with _reading(name):
+            if not image.tell():  # Any other frame was chosen by the caller.
+                _check_single(image)
             return _viewed(image)
     if not isinstance(image, bytes):
         name = name or os.fspath(image)
         image = ImageFile(os.fspath(image)).read()
-    with _reading(name), Image.open(io.BytesIO(image)) as opened:
+    with _reading(name), _open_single(image) as opened:
         return _viewed(opened)
 
 
 def image_size(encoded: bytes, name: str) -> tuple[int, int]:
-    """The upright width and height, from the header alone."""
-    with _reading(name), Image.open(io.BytesIO(encoded)) as opened:
+    """The upright width and height. Raises InputError for all that `to_pixels` would refuse."""
+    with _reading(name), _open_single(encoded) as opened:
         _check_size(*opened.size)
         width, height = opened.size
-        return (height, width) if _orientation(opened) in _SIDEWAYS else (width, height)
+        is_sideways = _orientation(opened) in _SIDEWAYS
+        check_whole(opened, encoded)
+        return (height, width) if is_sideways else (width, height)
+
+
+def pages_of(source: "ImageSource") -> tuple["ImageSource", ...]:
+    """The pages of a PDF or a TIFF. Any other image is its own only page."""
+    with _reading(source.name), _stream(source) as file:
+        if pdf.is_pdf(file):
+            places: Sequence[int] = range(pdf.page_count(file))
+        else:
+            with _open(file) as opened:
+                places = _page_frames(opened) if opened.format == "TIFF" else [0]
+            if len(places) == 1:
+                return (source,)
+        if len(places) > MAX_SAMPLE_IMAGES:
+            raise InputError(f"it is past the limit of {MAX_SAMPLE_IMAGES} pages. Split it.")
+        return tuple(DocumentPage(source, place) for place in places)
+
+
+def _stream(source: "ImageSource") -> BinaryIO:
+    return source.open() if isinstance(source, ImageFile) else io.BytesIO(source.read())
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError:
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+        return Image.open(file)
+
+
+def _open_single(encoded: bytes) -> Image.Image:
+    file = io.BytesIO(encoded)
+    if pdf.is_pdf(file):
+        _check_one_page(pdf.page_count(file))
+        return pdf.rendered(file, 0, _check_size)
+    opened = _open(file)
+    _check_single(opened)
+    return opened
+
+
+def _check_single(image: Image.Image) -> None:
+    if image.format == "TIFF":
+        _check_one_page(len(_page_frames(image)))
+    elif image.format in _SEQUENCES and getattr(image, "is_animated", False):
+        raise InputError("it holds several frames. Save the one that is meant as PNG or JPEG.")
+
+
+def _check_one_page(count: int) -> None:
+    if count > 1:
+        raise InputError(
+            "it has several pages, and one image is needed here. Save the page that is meant as "
+            "PNG. A data set shows every page of a file that ends in .pdf or .tif."
+        )
+
+
+def _page_frames(tiff: Any) -> list[int]:
+    """Without previews and masks, and no further than one past the limit."""
+    frames = [0]
+    if tiff.is_animated:
+        later = enumerate(ImageSequence.Iterator(tiff))
+        pages = (at for at, _ in later if at and not tiff.tag_v2.get(_SUBFILE_TYPE, 0) & _NO_PAGE)
+        frames += islice(pages, MAX_SAMPLE_IMAGES)
+        tiff.seek(0)
+    return frames
 
 
 @contextmanager
@@ -70,7 +145,8 @@ def _reading(name: str) -> Iterator[None]:
     except MemoryError:
         raise
     except InputError as error:
-        raise InputError(f"{start}: {error}") from None
+        named = str(error).startswith("Cannot read the image")
+        raise (error if named else InputError(f"{start}: {error}")) from None
     except Image.DecompressionBombError as error:
         raise InputError(f"{start}: {_PAST_LIMIT}") from error
     except UnidentifiedImageError as error:
@@ -164,10 +240,36 @@ class ImageFile:
         return Path(self.name).is_file()
 
     def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def open(self) -> BinaryIO:
+        start = f"Cannot read the image {self.name}"
         try:
-            return Path(self.name).read_bytes()
+            if Path(self.name).stat().st_size > MAX_IMAGE_BYTES:
+                raise InputError(f"{start}: it is past the limit of {MAX_IMAGE_BYTES:,} bytes.")
+            return Path(self.name).open("rb")
         except OSError as error:
-            raise InputError(f"Cannot read the image {self.name}: {error.strerror}.") from error
+            raise InputError(f"{start}: {error.strerror}.") from error
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentPage:
+    document: ImageSource
+    place: int
+    """From 0."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.document.name}, page {self.place + 1}"
+
+    def read(self) -> bytes:
+        with _reading(self.name), _stream(self.document) as file:
+            if pdf.is_pdf(file):
+                return to_png(_viewed(pdf.rendered(file, self.place, _check_size)))
+            with _open(file) as opened:
+                opened.seek(self.place)
+                return to_png(_viewed(opened))
 
 
 @dataclass(frozen=True, slots=True)

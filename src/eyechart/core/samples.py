@@ -14,6 +14,8 @@ from eyechart.core.images import ImageSource
 
 SHORT_ANSWER = "\nAnswer the question using a single word or phrase."
 CAPTION_REQUEST = "Provide a one-sentence caption for the provided image."
+ROTATION_OF = "rotation_of"
+"""The column that the copies of a question share, whose options are rotated."""
 
 ImageT = TypeVar("ImageT", default=ImageSource, covariant=True)
 """Undecoded in a data set, and `Pixels` by the time a perturbation sees it."""

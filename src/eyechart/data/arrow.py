@@ -1,7 +1,7 @@
 """Reads `datasets` tables. They are memory-mapped, so an image stays on disk until it is used."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,15 +11,13 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eyechart.core.errors import InputError, unknown_name
+from eyechart.core.errors import InputError
 from eyechart.data.images import HeldImage
 from eyechart.data.table import check_row_count
 
-_EVALUATION_SPLITS = ("validation", "val", "test")
-
 
 def open_parquet(path: Path) -> datasets.Dataset:
-    with _explained(f"Cannot read {path} as Parquet"):
+    with explained(f"Cannot read {path} as Parquet"):
         count = pq.read_metadata(path).num_rows
         check_row_count(count, str(path))
         if not count:
@@ -27,34 +25,8 @@ def open_parquet(path: Path) -> datasets.Dataset:
         return datasets.Dataset.from_parquet(glob.escape(str(path.absolute())))
 
 
-def open_hub(
-    repo: str, config: str | None, split: str | None, revision: str | None
-) -> datasets.Dataset:
-    """One split. The others are not downloaded."""
-    with _explained(f"Cannot load the data set {repo} from the hub"):
-        files = datasets.load_dataset_builder(repo, config, revision=revision).config.data_files
-        split = split or _default_split(repo, [str(name) for name in files])
-        if split not in files:
-            raise InputError(f"{repo}: {unknown_name('split', split, map(str, files))}")
-        return datasets.load_dataset(
-            repo,
-            config,
-            revision=revision,
-            data_files={split: [glob.escape(file) for file in files[split]]},
-            split=split,
-            verification_mode="no_checks",  # It would look for the other splits.
-        )
-
-
-def _default_split(repo: str, splits: Sequence[str]) -> str:
-    candidates = [split for split in splits if split in _EVALUATION_SPLITS] or splits
-    if len(candidates) != 1:
-        raise InputError(f"{repo} has the splits {', '.join(splits)}. Choose one with split=NAME.")
-    return candidates[0]
-
-
 @contextmanager
-def _explained(failure: str) -> Iterator[None]:
+def explained(failure: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -72,11 +44,11 @@ def rows_of(dataset: Any, origin: str) -> Iterator[dict[str, Any]]:
     check_row_count(len(dataset), origin)
     table = dataset.with_format("arrow")[:]
     names = table.column_names
-    columns = [_values(table[name], dataset.features[name], origin) for name in names]
+    columns = [values_of(table[name], dataset.features[name], origin) for name in names]
     return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
 
 
-def _values(column: pa.ChunkedArray, feature: object, origin: str) -> list[Any]:
+def values_of(column: pa.ChunkedArray, feature: object, origin: str) -> list[Any]:
     if _holds_bytes(column.type):
         return [_held(cell, f"row {n} of {origin}") for n, cell in enumerate(column, 1)]
     if column.type == pa.float32():  # Widened directly, 33.9 would become 33.900001525878906.
@@ -100,4 +72,5 @@ def _held(cell: pa.Scalar, name: str) -> object:
         return {key: _held(inner, name) for key, inner in cell.items()}
     if isinstance(cell, pa.ListScalar):
         return [_held(inner, name) for inner in cell.values]
-    return HeldImage(name, partial(bytes, cell.as_buffer()))
+    buffer = cell.as_buffer()
+    return HeldImage(name, partial(bytes, buffer), bytes(memoryview(buffer)[:4]))

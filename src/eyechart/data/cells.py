@@ -6,13 +6,14 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
 
 from eyechart.core.boxes import Box
 from eyechart.core.limits import MAX_TEXT_CHARACTERS
-from eyechart.data.table import CellError
+from eyechart.data.table import SET_ASIDE, CellError
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+"
@@ -21,6 +22,7 @@ _ITEM = re.compile(f"{_QUOTED}|{_NUMBER}")
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=\])))*+\]")
 _QUOTED_START = re.compile(r"""\[\s*+(?:np\.str_\()?['"\u2018“{]|\(['"].*['"],?\)$""")
 _BOX_GROUP = re.compile(r"[^\[\]()]*+")
+_SHORTENED = re.compile(r"\d[.,]\d{3,5}E\+1[1-9]")
 _DECIMALS = 12  # Past these, a float holds only the noise of sums such as 0.1 + 0.2.
 _LIST_FORM = 'write it as ["one", "two"]'
 _BOX_FORM = "write [x1, y1, x2, y2] in pixels, or a list of those"
@@ -35,14 +37,20 @@ def is_blank(value: object) -> bool:
 
 
 def text(value: object) -> str:
+    if isinstance(value, CellError):
+        raise value
     if isinstance(value, float | np.floating) and not is_blank(value):
         # pandas turns a column of integers into floats as soon as one is missing.
         return np.format_float_positional(value, precision=_DECIMALS, trim="-")
-    value = _plain(value)
+    value = plain(value)
     if isinstance(value, bool):
         raise CellError(f"{value} is a boolean; write the text that is meant, such as yes or no")
     if is_blank(value):
         return ""
+    if isinstance(value, Mapping):
+        raise CellError(f"{value!r:.60} is an object; name its keys with fields=[a,b]")
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00").replace("T", " ")
     if not isinstance(value, str | int | Decimal):
         raise CellError(f"expected text, but found {value!r:.60}; make it a string")
     return _checked(str(value)).strip()
@@ -51,6 +59,8 @@ def text(value: object) -> str:
 def _checked(value: str) -> str:
     if len(value) > MAX_TEXT_CHARACTERS:
         raise CellError(f"the text is past the limit of {MAX_TEXT_CHARACTERS:,} characters")
+    if SET_ASIDE in value:
+        raise CellError("it holds an image; name the columns of images with images=[a,b]")
     try:
         value.encode()
     except UnicodeEncodeError as error:
@@ -60,7 +70,7 @@ def _checked(value: str) -> str:
 
 def items(value: object, *, written_lists: bool, is_plural: bool) -> list[object]:
     """A list's items, or the one value. A list can be written out in a string."""
-    value = _plain(value)
+    value = plain(value)
     if is_blank(value):
         return []
     if isinstance(value, list | tuple):
@@ -77,6 +87,13 @@ def items(value: object, *, written_lists: bool, is_plural: bool) -> list[object
     return [value]
 
 
+def listed(written: str) -> list[str]:
+    """The items of a list that is written out, of any length."""
+    if not _LIST.fullmatch(written.strip()):
+        raise CellError(f"cannot read the list {written!r:.60}; {_LIST_FORM}")
+    return [_unquoted(item) for item in _ITEM.findall(written)]
+
+
 def _is_bracketed(written: str) -> bool:
     return written.startswith("[") and written.endswith("]") and "," in written
 
@@ -88,6 +105,14 @@ def check_not_joined(value: object) -> None:
         raise CellError(
             f"{written!r:.60} looks like a list; {_LIST_FORM}, or if each cell is one answer, "
             "name the column 'answer'"
+        )
+
+
+def check_not_shortened(written: str) -> None:
+    if _SHORTENED.fullmatch(written):
+        raise CellError(
+            f"{written} is how Excel cuts a long number short in a CSV file; give the workbook "
+            "itself, or write the number out"
         )
 
 
@@ -109,14 +134,14 @@ def boxes(value: object) -> tuple[Box, ...]:
 
 
 def written_boxes(value: object) -> tuple[Box, ...]:
-    value = _plain(value)
+    value = plain(value)
     if is_blank(value):
         return ()
     groups: list[object]
     if isinstance(value, str):
         written = (group.replace(",", " ").split() for group in _BOX_GROUP.findall(text(value)))
         groups = [group for group in written if group]
-    elif isinstance(value, list | tuple) and isinstance(_plain(value[0]), list | tuple):
+    elif isinstance(value, list | tuple) and isinstance(plain(value[0]), list | tuple):
         groups = list(value)
     else:
         groups = [value]
@@ -124,7 +149,7 @@ def written_boxes(value: object) -> tuple[Box, ...]:
 
 
 def _box(value: object) -> Box:
-    value = _plain(value)
+    value = plain(value)
     if isinstance(value, list | tuple):
         with suppress(TypeError, ValueError, OverflowError):
             box = Box(*map(float, value))
@@ -135,7 +160,9 @@ def _box(value: object) -> Box:
 
 def label(value: object) -> str:
     """Another column's value as `table --by` shows it; empty if it cannot be shown."""
-    value = _plain(value)
+    value = plain(value)
+    if isinstance(value, str) and SET_ASIDE in value:
+        return ""
     if isinstance(value, list | tuple):
         return _checked(", ".join(str(item) for item in value if isinstance(item, str | int)))
     if isinstance(value, bool) or hasattr(value, "isoformat"):
@@ -143,5 +170,5 @@ def label(value: object) -> str:
     return text(value) if isinstance(value, str | int | float | Decimal) else ""
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

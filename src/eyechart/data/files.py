@@ -3,28 +3,34 @@
 import codecs
 import os
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field, field_validator
 
 from eyechart.core.errors import InputError
-from eyechart.data.columns import ROLES, folded
-from eyechart.data.table import Table
-from eyechart.data.table_source import TableSource
+from eyechart.data import vlmevalkit
+from eyechart.data.columns import ROLES
+from eyechart.data.folders import read_folder
+from eyechart.data.images import has_image_suffix
+from eyechart.data.rows import RowReader
+from eyechart.data.table import Table, folded
+from eyechart.data.table_source import AS_TEXT, TableSource
 from eyechart.data.text_files import read_delimited, read_json, read_json_lines
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".txt")
-_SUFFIXES = (*_JSON_LINES, ".json", *_DELIMITED, ".parquet")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_SUFFIXES = (*_JSON_LINES, ".json", *_DELIMITED, *_WORKBOOKS, ".parquet")
 
 
 class DataFile(TableSource):
-    """A JSONL, JSON, CSV, TSV or Parquet file, given by its path."""
+    """A folder of images, or a JSONL, JSON, CSV, TSV, Excel or Parquet file, given by its path."""
 
     keyword: ClassVar[str] = "file"
 
     path: str = Field(exclude=True)
     encoding: str = Field("utf-8-sig", description="The text encoding, such as cp1252 or utf-16.")
+    sheet: Annotated[str | None, AS_TEXT] = Field(None, description="The sheet of a workbook.")
 
     @field_validator("path", mode="before")
     @classmethod
@@ -54,20 +60,23 @@ class DataFile(TableSource):
         suffix = path.suffix.lower()
         if not os.path.exists(path):  # noqa: PTH110
             raise InputError(f"There is no file {path}. For a data set on the hub, write hub:ID.")
-        if path.is_dir():
-            raise InputError(_folder_message(path))
+        if self.sheet is not None and suffix not in _WORKBOOKS:
+            raise InputError(f"{path} is no workbook, so it has no sheet {self.sheet}.")
+        if path.is_dir() or has_image_suffix(path.name):
+            return self._images(path)
         if suffix not in _SUFFIXES:
             raise InputError(
                 f"{path} is not a data file: those end in {', '.join(_SUFFIXES)}. "
-                "Save a spreadsheet as CSV UTF-8."
+                "Save a spreadsheet as an Excel Workbook (.xlsx)."
             )
-        table = Table(self.path, path.parent, is_text=suffix in _DELIMITED)
+        is_text = suffix in (*_DELIMITED, *_WORKBOOKS)
+        table = Table(self.path, path.parent, is_text, file=str(path.absolute()))
         if suffix == ".parquet":
             from eyechart.data.arrow import open_parquet, rows_of
 
             return table.add_all(rows_of(open_parquet(path), self.path))
         try:
-            self._read_text(path, table)
+            self._read(path, table)
         except UnicodeError:
             raise InputError(
                 f"{path} is not {self.encoding.removesuffix('-sig')} text. Save it as UTF-8 (in "
@@ -79,21 +88,45 @@ class DataFile(TableSource):
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         return table
 
-    def _read_text(self, path: Path, table: Table) -> None:
-        with path.open(encoding=self.encoding) as file:
+    def reader(self, table: Table) -> RowReader:
+        names_columns = self.image or self.images
+        if self.path.lower().endswith(".tsv") and not names_columns and vlmevalkit.fits(table):
+            return vlmevalkit.BenchmarkReader(table, self.row_settings(table), Path(self.path).stem)
+        return super().reader(table)
+
+    def _images(self, path: Path) -> Table:
+        if not (self.prompt or self.prompt_file or self.question):
+            raise InputError(_prompt_is_missing(path))
+        if not path.is_dir():
+            return Table(self.path, path.parent).add_all([{"id": path.name, "image": path.name}])
+        table = Table(self.path, path)
+        read_folder(path, table)
+        return table
+
+    def _read(self, path: Path, table: Table) -> None:
+        chosen = self.named_columns.values()
+        named = (*chosen, *",".join(chosen).split(","))
+        known = {*ROLES, "answer", "caption", *map(folded, (*named, *self.field_names))}
+        if path.suffix.lower() in _WORKBOOKS:
+            from eyechart.data.workbooks import read_workbook
+
+            return read_workbook(path, self.sheet, table, known)
+        # The readers drop a byte-order mark themselves, having counted its bytes.
+        encoding = codecs.lookup(self.encoding).name.removesuffix("-sig")
+        with path.open(encoding=encoding, newline="") as file:
             if table.is_text:
-                known = {*ROLES, "answer", "caption", *map(folded, self.named_columns.values())}
-                read_delimited(file, table, known)
-            elif path.suffix.lower() in _JSON_LINES:
-                read_json_lines(file, table)
-            else:
-                read_json(file, table)
+                return read_delimited(file, table, known)
+            is_lines = path.suffix.lower() in _JSON_LINES
+            return (read_json_lines if is_lines else read_json)(file, table)
 
 
-def _folder_message(folder: Path) -> str:
-    files = (path for path in folder.glob("*") if path.suffix.lower() in _SUFFIXES)
+def _prompt_is_missing(path: Path) -> str:
+    ask = f"Say what to ask, as in '{path}:prompt=[What is the total?]'"
+    if not path.is_dir():
+        return f"{path} is an image. {ask}."
+    files = (file for file in path.glob("*") if file.suffix.lower() in _SUFFIXES)
     example = f", such as {first}" if (first := min(files, default=None)) else ""
     return (
-        f"{folder} is a folder. Give a file with the columns image, question and answer{example}. "
-        "A published data set's folder goes after its name, as in vqav2:root=DIR."
+        f"{path} is a folder. {ask}, or give a file with the columns image, question and "
+        f"answer{example}. A published data set's folder goes after its name, as in vqav2:root=DIR."
     )

@@ -1,12 +1,15 @@
 """Any data set on the Hugging Face hub."""
 
+import logging
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
 
-from eyechart.data.table import Table
+from eyechart.data.table import Table, folded
 from eyechart.data.table_source import TableSource
+
+_log = logging.getLogger(__name__)
 
 
 class HubData(TableSource):
@@ -27,7 +30,15 @@ class HubData(TableSource):
         return "/".join(filter(None, [name, self.config, self.split]))
 
     def table(self) -> Table:
-        from eyechart.data.arrow import open_hub, rows_of
+        from eyechart.data.hub_files import hub_rows
 
-        dataset = open_hub(self.path, self.config, self.split, self.revision)
-        return Table(self.path, Path(self.path)).add_all(rows_of(dataset, self.path))
+        rows = hub_rows(self.path, self.config, self.split, self.revision)
+        table = Table(self.path, Path(self.path)).add_all(rows)
+        has_ids = self.id not in (None, "none") or "id" in map(folded, table.header())
+        if not has_ids and not Path(self.path).is_dir():
+            _log.warning(
+                "%s has no id column, so every image is downloaded to make its row's id. To "
+                "download only the images that are asked about, add id=COLUMN or id=row.",
+                self.path,
+            )
+        return table

@@ -1,5 +1,6 @@
-"""Turns what an image cell holds into an image source, and decodes nothing."""
+"""Turns what an image cell holds into image sources, and decodes nothing."""
 
+import mimetypes
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,21 +16,40 @@ from eyechart.core.images import (
     ImageLike,
     ImageSource,
     Pixels,
+    pages_of,
     pixel_digest,
     to_pixels,
     to_png,
 )
 from eyechart.core.keys import digest
 from eyechart.data import cells
-from eyechart.data.table import CellError
+from eyechart.data.embedded import embedded_image, is_embedded
+from eyechart.data.table import CellError, StoredImage
+
+_PAGED_SUFFIXES = (".pdf", ".tif", ".tiff")
+_PAGED_STARTS = (b"%PDF", b"II*\0", b"MM\0*")
+# Beside those that the system knows. Raw files are among them so as to be named, not skipped.
+_IMAGE_SUFFIXES = (".pdf", ".heic", ".heif", ".hif", ".webp", ".avif", ".jfif", ".jp2", ".jxl")
+_RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 
 
-class HeldImage:
+def has_image_suffix(name: str) -> bool:
+    suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
+    kind = mimetypes.types_map.get(suffix, "")
+    return kind.startswith("image/") or suffix in _IMAGE_SUFFIXES or suffix in _RAW_SUFFIXES
+
+
+class HeldImage(StoredImage):
     """An image inside a table. Equal content makes equal images, and is read only when needed."""
 
-    def __init__(self, name: str, fetch: Callable[[], ImageLike]) -> None:
-        self.name = name
+    def __init__(self, name: str, fetch: Callable[[], ImageLike], start: bytes = b"") -> None:
+        self._name = name
         self._fetch = fetch
+        self.has_pages = start.startswith(_PAGED_STARTS)
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     def read(self) -> bytes:
         image = self._fetch()
@@ -60,32 +80,64 @@ class HeldImage:
 class ImageFinder:
     """Finds the images of one table. Each path is looked up once."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, table_file: str = "") -> None:
         self._folder = folder
+        self._table_file = table_file
         self._files: dict[str, ImageFile] = {}
-        self._written: dict[ImageSource, str] = {}
+        self._keys: dict[ImageSource, str] = {}
         self._objects: dict[int, HeldImage] = {}
+        self._pages: dict[ImageSource, tuple[ImageSource, ...]] = {}
+
+    def find_all(self, value: object, name: str) -> list[ImageSource]:
+        """The images of a cell that holds none, one or a list."""
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            value = value.tolist()
+        if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip()[-1] == "]":
+            value = cells.listed(value)
+        listed = value if isinstance(value, list | tuple) else [value]
+        return [self.find(item, name) for item in listed if not cells.is_blank(item)]
 
     def find(self, value: object, name: str) -> ImageSource:
-        if isinstance(value, list | tuple) and value:
-            if len(value) > 1:
-                raise CellError(f"there are {len(value)} images, and a sample has one")
-            value = value[0]
         if isinstance(value, Mapping):
             value = value.get("bytes") or value.get("path")
+        if isinstance(value, CellError):
+            raise value
         if cells.is_blank(value):
             raise CellError("it is empty")
-        if isinstance(value, HeldImage):
-            return value
+        if isinstance(value, StoredImage):
+            return self._paged(value, value.has_pages)
+        if isinstance(value, str) and is_embedded(value.strip()):
+            found, has_pages = embedded_image(value.strip(), name, self._table_file)
+            if not isinstance(found, bytes):
+                return self._paged(found, has_pages)
+            value = found
         if isinstance(value, str | os.PathLike):
             return self._file(cells.text(os.fspath(value)))
         if isinstance(value, bytes | Image.Image | np.ndarray):
-            return self._object(value, name)
+            return self.find(self._object(value, name), name)
         raise CellError(f"expected a path or an image, but found {value!r:.60}")
+
+    def pages(self, image: ImageSource) -> tuple[ImageSource, ...]:
+        # Looking up a held image would hash its content.
+        if isinstance(image, StoredImage) and not image.has_pages:
+            return (image,)
+        return self._pages.get(image, (image,))
 
     def key(self, image: ImageSource) -> str:
         """Tells images apart, and stays the same when the data is moved."""
-        return image.key if isinstance(image, HeldImage) else self._written[image]
+        if isinstance(image, HeldImage):
+            return image.key
+        if image not in self._keys:
+            self._keys[image] = digest(image.read())
+        return self._keys[image]
+
+    def _paged(self, image: ImageSource, has_pages: bool) -> ImageSource:
+        if has_pages and image not in self._pages:
+            try:
+                self._pages[image] = pages_of(image)
+            except InputError as error:
+                raise CellError(str(error)) from error
+        return image
 
     def _file(self, written: str) -> ImageFile:
         if written not in self._files:
@@ -94,10 +146,15 @@ class ImageFinder:
             relative = str(PurePosixPath(written.replace("\\", "/")))
             path = os.path.abspath(self._folder / os.path.expanduser(relative))  # noqa: PTH100, PTH111
             if not os.path.isfile(path):  # noqa: PTH113
-                raise CellError(f"there is no file {path:.300}; correct it, or add root=DIR")
-            self._files[written] = ImageFile(path)
-            self._written.setdefault(self._files[written], relative)
+                several = any(mark in written for mark in ",;|\n")
+                fix = 'write several as ["a.jpg", "b.jpg"]' if several else "add root=DIR"
+                raise CellError(f"there is no file {path:.300}; correct it, or {fix}")
+            file = ImageFile(path)
+            self._paged(file, path.lower().endswith(_PAGED_SUFFIXES))
+            self._files[written] = file
+            self._keys.setdefault(file, relative)
         return self._files[written]
 
     def _object(self, image: ImageLike, name: str) -> HeldImage:
-        return self._objects.setdefault(id(image), HeldImage(name, lambda: image))
+        start = image[:4] if isinstance(image, bytes) else b""
+        return self._objects.setdefault(id(image), HeldImage(name, lambda: image, start))

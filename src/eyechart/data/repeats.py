@@ -1,9 +1,11 @@
 """Rows that repeat an image or an id."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
+from eyechart.core.images import ImageSource
 from eyechart.core.samples import Sample
 from eyechart.data.table import Table
 
@@ -11,11 +13,14 @@ Numbered: TypeAlias = list[tuple[int, Sample]]
 """Samples with the numbers of their rows."""
 
 
-def with_captions_joined(numbered: Numbered, table: Table) -> Numbered:
+def with_captions_joined(
+    numbered: Numbered, table: Table, key_of: Callable[[ImageSource], str]
+) -> Numbered:
     """Files often have a row for each caption, and CIDEr needs an image's captions together."""
     groups: defaultdict[object, Numbered] = defaultdict(list)
     for number, sample in numbered:
-        key = (sample.image, sample.question) if len(sample.answers) == 1 else number
+        images = map(key_of, sample.images)
+        key = (*images, sample.question) if len(sample.answers) == 1 else number
         groups[key].append((number, sample))
     joined = []
     for (first_row, first), *rest in groups.values():

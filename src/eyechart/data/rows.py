@@ -1,52 +1,156 @@
 """Turns the rows of a user's table into samples, whatever it was read from."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from eyechart.core.errors import InputError
+from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.keys import key_of
-from eyechart.core.samples import Sample
-from eyechart.data import cells
-from eyechart.data.choices import AnswerForm, option_texts, right_option
-from eyechart.data.columns import Columns, folded
+from eyechart.core.samples import DataSet, Sample
+from eyechart.data import cells, labels
+from eyechart.data.choices import (
+    AnswerForm,
+    letter_place,
+    lettered,
+    option_texts,
+    options_inside,
+    right_option,
+)
+from eyechart.data.columns import find_columns
 from eyechart.data.images import ImageFinder
+from eyechart.data.placing import ImageColumns
+from eyechart.data.prompts import JSON_TOKENS, OwnPrompt, fitting_tokens
 from eyechart.data.repeats import with_captions_joined, with_distinct_ids
-from eyechart.data.source import Wording
-from eyechart.data.table import CellError, Row, Table
+from eyechart.data.source import EITHER_REQUEST, UNLABELLED_METRIC, SampleMaker
+from eyechart.data.table import CellError, Row, Table, folded
 
 T = TypeVar("T")
 
 VQA_ANSWERS = 10
+_PAIRS = (("yes", "no"), ("true", "false"))
+_WITHHELD = ("?", "hidden")  # What the test splits of multiple choice have for an answer.
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RowSettings:
+    named: Mapping[str, str]
+    """The user's choice of column for some roles."""
+    fields: Sequence[str]
+    wording: SampleMaker
+    system: str | None
+    prompt: str | None
+    answer_form: AnswerForm | None
+    unlabelled: str | None
 
 
 class RowReader:
-    def __init__(
-        self,
-        table: Table,
-        columns: Columns,
-        images: ImageFinder,
-        wording: Wording,
-        answer_form: AnswerForm | None,
-    ) -> None:
-        self._table = table
-        self._columns = columns
-        self._images = images
-        self._wording = wording
-        self._answer_form = answer_form
+    def __init__(self, table: Table, settings: RowSettings) -> None:
+        self._table, self._settings, self._wording = table, settings, settings.wording
+        header = table.header()
+        self._columns = columns = find_columns(
+            header, settings.named, settings.fields, settings.prompt or "", table.origin
+        )
         self._is_caption = bool(columns.of["captions"])
+        self._role = "captions" if self._is_caption else "answers"
+        self._parts = [role for role in ("question", "hint", "options") if columns.of[role]]
+        names = [*map(str, header), *self._parts]
+        self._own = OwnPrompt(settings.system, settings.prompt, names, columns.labels)
+        self._finder = ImageFinder(table.folder, table.file)
+        self._images = ImageColumns(self._finder, columns.of["images"], table.origin)
+        self._keys_found: set[str] = set()
+        self._is_labelled = self._sort_out_unlabelled()
 
-    def samples(self) -> list[Sample]:
+    def data_set(self, name: str) -> DataSet:
         """Raises InputError with the problems of all the rows."""
-        table = self._table
-        read = ((number, self._sample(number, row)) for number, row in table.rows)
+        table, named = self._table, self._settings.named
+        self._check_prompt()
+        if "image" not in named and "images" not in named:
+            self._images.check_none_overlooked(table, self._columns.others)
+        uses_marks = self._uses_marks()
+        read = ((number, self._sample(number, row, uses_marks)) for number, row in table.rows)
         numbered = [(number, sample) for number, sample in read if sample]
         if self._is_caption:
-            numbered = with_captions_joined(numbered, table)
+            numbered = with_captions_joined(numbered, table, self._finder.key)
         samples = with_distinct_ids(numbered, table, ids_are_given=bool(self._columns.of["id"]))
         table.raise_problems()
         self._check_corners()
-        return samples
+        self._check_keys()
+        samples = self._with_limit(self._with_instruction(samples))
+        if not self._is_labelled:
+            return DataSet(name, samples, UNLABELLED_METRIC)
+        return DataSet(name, samples, "fields" if self._settings.fields else self._metric(samples))
+
+    # What is decided for the whole set.
+
+    def _sort_out_unlabelled(self) -> bool:
+        """Whether the data has references. Rows without one go if the user says so."""
+        table, choice, columns = self._table, self._settings.unlabelled, self._columns.labels
+        kept = [
+            (n, row) for n, row in table.rows if not all(_is_empty(row.get(c)) for c in columns)
+        ]
+        values = (row.get(column) for _, row in kept for column in columns)
+        withheld = _WITHHELD if self._columns.of["options"] else ()
+        if all(isinstance(value, str) and value in withheld for value in values):
+            return False
+        empty, total = len(table.rows) - len(kept), len(table.rows)
+        if empty and choice == "skip":
+            _log.warning("%s: left out %d of %d rows: no label.", table.origin, empty, total)
+            table.rows = kept
+        elif self._settings.fields and not choice and empty > max(2, total / 5):
+            raise InputError(
+                f"{table.origin}: {empty:,} of {total:,} rows have no label at all. Add "
+                "unlabelled=skip if they are not labelled yet, or unlabelled=absent if their "
+                "images show none of the fields."
+            )
+        return True
+
+    def _check_prompt(self) -> None:
+        """A question that all rows share is only reworded by a prompt."""
+        for role in self._parts if self._own.prompt else ():
+            columns = self._columns.of[role]
+            values = {cells.label(row.get(c)) for _, row in self._table.rows for c in columns}
+            if len(values - {""}) > (role == "question"):
+                self._own.check_shows(role, columns, f"{role}=none")
+
+    def _uses_marks(self) -> bool:
+        """Where no sample can have several images, `<image 1>` in a question is plain text."""
+        return bool(self._own.prompt) or self._images.can_be_several(self._table)
+
+    def _with_instruction(self, samples: list[Sample]) -> list[Sample]:
+        """Row by row, "Answer yes or no" would give away the kind of answer."""
+        if self._wording.instruction is not None or self._own.prompt or self._settings.fields:
+            return samples
+        if self._is_caption or any(sample.options for sample in samples):
+            return samples
+        pair = answer_pair(samples)
+        return (
+            [replace(s, instruction=EITHER_REQUEST.format(*pair)) for s in samples]
+            if pair
+            else samples
+        )
+
+    def _with_limit(self, samples: list[Sample]) -> list[Sample]:
+        least = samples[0].max_new_tokens
+        if self._settings.fields:
+            least = JSON_TOKENS
+        elif self._own.prompt or self._own.tokens == JSON_TOKENS:
+            least = self._own.tokens
+        tokens = self._wording.tokens or fitting_tokens(least, samples)
+        if tokens == samples[0].max_new_tokens:
+            return samples
+        return [replace(sample, max_new_tokens=tokens) for sample in samples]
+
+    def _metric(self, samples: Sequence[Sample]) -> str:
+        if self._is_caption:
+            return "cider"
+        if all(sample.options for sample in samples):
+            return "choice"
+        # A few rows that lack an answer must not change the metric of all the others.
+        with_ten = sum(len(sample.answers) == VQA_ANSWERS for sample in samples)
+        return "vqa" if 2 * with_ten > len(samples) else "match"
 
     def _check_corners(self) -> None:
         """Any set has a few reversed boxes. With many, the others are misread too."""
@@ -60,7 +164,17 @@ class RowReader:
                 "as [x1, y1, x2, y2], or add boxes=none."
             )
 
-    def _sample(self, number: int, row: Row) -> Sample | None:
+    def _check_keys(self) -> None:
+        """A mistyped field would count as absent everywhere."""
+        for field, column in self._columns.fields.items():
+            if self._is_labelled and not column and field not in self._keys_found:
+                references = (self._value(row, "answers") for _, row in self._table.rows[:100])
+                keys = {str(key) for each in references for key in labels.reference_object(each)}
+                raise InputError(f"{self._table.origin}: {unknown_name('field', field, keys)}")
+
+    # One row.
+
+    def _sample(self, number: int, row: Row, uses_marks: bool) -> Sample | None:
         """None if the row has problems. Each of its cells is checked all the same."""
         problems = self._table.problems
         before = len(problems)
@@ -72,28 +186,47 @@ class RowReader:
                 problems.append((number, f"{column}: {error}"))
                 return None
 
-        place = f"row {number} of {self._table.origin}"
         id = read("id", lambda: cells.text(self._value(row, "id"))) or ""
-        image = read("image", lambda: self._images.find(self._value(row, "image"), place))
+        slots = read("image", lambda: self._images.slots(number, row))
         question = read("question", lambda: self._question(row)) or ""
-        options = read("options", lambda: option_texts(self._items(row, "options"))) or ()
-        role = "captions" if self._is_caption else "answers"
-        answers = read(role, lambda: self._references(row, role, bool(options))) or ()
+        hint = read("hint", lambda: cells.text(self._value(row, "hint"))) or ""
+        options = read("options", lambda: self._options(row)) or ()
+        fields = {f: read(f, partial(self._field, row, f)) for f in self._columns.fields}
+        for column in self._columns.labels if self._table.is_text and self._is_labelled else ():
+            read(column, partial(cells.check_not_shortened, str(row.get(column))))
+        answers = read(self._role, lambda: self._references(row, options, fields)) or ()
         boxes = read("boxes", lambda: cells.boxes(self._value(row, "boxes"))) or ()
-        labels = {
+        others = {
             str(column).strip(): label
             for column, value in row.items()
             if column in self._columns.others
             and (label := read(column, partial(cells.label, value)))
         }
-        if image is None or len(problems) > before:
+        parts = {"question": question, "hint": hint, "options": lettered(options)[1:]}
+        values = {
+            name: read(name, partial(_placeholder, name, row, parts if name in self._parts else {}))
+            for name in self._own.columns
+        }
+        if slots is None or len(problems) > before:
             return None
         if not id:
             references = () if self._is_caption else answers
-            id = key_of(self._images.key(image), question, options, references)[:16]
+            id = key_of(self._images.key(slots), question, options, references)[:16]
+        image = next(filter(None, slots))
         if self._is_caption:
-            return self._wording.caption(id, image, answers, labels, boxes, question)
-        return self._wording.question(id, image, question, answers, labels, boxes, options)
+            sample = self._wording.caption(id, image, answers, others, boxes, question)
+        else:
+            sample = self._wording.question(id, image, question, answers, others, boxes, options)
+        sample = self._own.applied(self._worded(sample, hint), lambda name: values[name] or "")
+        if fields:
+            sample = replace(sample, fields=labels.flattened(fields))
+        return read("image", lambda: self._images.placed(sample, slots, uses_marks))
+
+    def _worded(self, sample: Sample, hint: str) -> Sample:
+        if self._settings.fields:
+            sample = replace(sample, instruction=self._wording.suffix(""))
+        sample = with_options_inside(sample)
+        return replace(sample, question=f"Hint: {hint}\n{sample.question}") if hint else sample
 
     def _cell(self, row: Row, role: str) -> tuple[str, object]:
         """The column that this row uses for the role, and its value."""
@@ -107,9 +240,12 @@ class RowReader:
 
     def _question(self, row: Row) -> str:
         question = cells.text(self._value(row, "question"))
-        if not question and not self._is_caption:
+        if not (question or self._is_caption or self._own.prompt):
             raise CellError("it is empty")
         return question
+
+    def _options(self, row: Row) -> tuple[str, ...]:
+        return option_texts(self._items(row, "options"))
 
     def _items(self, row: Row, role: str) -> list[object]:
         if role in self._columns.spread:
@@ -122,15 +258,58 @@ class RowReader:
             cells.check_not_joined(value)
         return cells.items(value, written_lists=written_lists, is_plural=is_plural)
 
-    def _references(self, row: Row, role: str, has_options: bool) -> tuple[str, ...]:
-        written = self._items(row, role)
+    def _field(self, row: Row, field: str) -> object:
+        if not self._is_labelled:
+            return None
+        if column := self._columns.fields[field]:
+            value = labels.structure(row.get(column))
+        else:
+            found = labels.at_path(labels.reference_object(self._value(row, "answers")), field)
+            self._keys_found.update([field] * len(found))
+            value = found[0] if found else None
+        labels.flattened({field: value})  # So that a problem is named with its field.
+        return value
+
+    def _references(
+        self, row: Row, options: tuple[str, ...], fields: Mapping[str, object]
+    ) -> tuple[str, ...]:
+        if not self._is_labelled:
+            return ()
+        if fields:
+            return (labels.as_json(fields),)
+        written = self._items(row, self._role)
         references = tuple(map(cells.text, written))
         if not any(references):
-            raise CellError("it is empty")
-        if not has_options:
+            raise CellError("it is empty; fill it in, or add unlabelled=skip")
+        if not options:
             # An empty reference would make an empty answer right. VQA accuracy needs all ten.
             is_vqa = len(references) == VQA_ANSWERS
             return references if is_vqa else tuple(filter(None, references))
-        options = self._items(row, "options")
         given = (answer for answer in written if not cells.is_blank(answer))
-        return tuple(right_option(answer, options, self._answer_form) for answer in given)
+        return tuple(self._right_option(answer, row, options) for answer in given)
+
+    def _right_option(self, answer: object, row: Row, options: tuple[str, ...]) -> str:
+        return right_option(answer, self._items(row, "options"), self._settings.answer_form)
+
+
+def with_options_inside(sample: Sample) -> Sample:
+    """A letter that answers a question which lists its own options is scored as a choice."""
+    if sample.options or len(sample.answers) != 1 or len(sample.answers[0]) > 3:
+        return sample
+    options = options_inside(sample.question)
+    place = letter_place(sample.answers[0], len(options))
+    return sample if place is None else replace(sample, options=options, answers=(options[place],))
+
+
+def answer_pair(samples: Sequence[Sample]) -> tuple[str, str] | None:
+    words = {answer.lower().removesuffix(".") for sample in samples for answer in sample.answers}
+    return next((pair for pair in _PAIRS if words and words <= set(pair)), None)
+
+
+def _is_empty(value: object) -> bool:
+    value = cells.plain(value)
+    return all(map(cells.is_blank, value if isinstance(value, list | tuple) else [value]))
+
+
+def _placeholder(name: str, row: Row, parts: Mapping[str, str]) -> str:
+    return parts[name] if name in parts else cells.label(row.get(name)) or cells.text(row.get(name))

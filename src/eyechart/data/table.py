@@ -1,6 +1,8 @@
 """Rows as a reader finds them, before they mean anything."""
 
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -10,11 +12,27 @@ from eyechart.core.limits import MAX_ROWS
 
 Row: TypeAlias = Mapping[str, object]
 
+LINES_ABOVE_HEADER = 50
+SET_ASIDE = "\ufdd0"
+"""Stands where a cell held an image in base64. Unicode keeps it for a program's own use."""
 _PROBLEMS_SHOWN = 50
 
 
 class CellError(Exception):
     """What is wrong with one value. Its row is added by whoever reads the row."""
+
+
+class StoredImage(ABC):
+    """An image that a table holds in place of a path."""
+
+    has_pages: bool = False
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def read(self) -> bytes: ...
 
 
 @dataclass
@@ -25,6 +43,8 @@ class Table:
     """Where relative image paths start."""
     is_text: bool = False
     """Whether every cell is a string, so that a list has to be written out."""
+    file: str = ""
+    """The file in which images were set aside."""
     rows: list[tuple[int, Row]] = field(default_factory=list)
     """Each with the number that an editor or a spreadsheet shows."""
     problems: list[tuple[int, str]] = field(default_factory=list)
@@ -53,6 +73,26 @@ class Table:
         if count > len(shown):
             lines.append(f"  …and {count - len(shown):,} more.")
         raise InputError("\n".join(lines))
+
+
+def folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def header_fit(values: Iterable[object], known: Collection[str]) -> tuple[int, int]:
+    """How much a row looks like the header: by its `known` names, or else by having several."""
+    names = {folded(value).strip('"') for value in values} - {""}
+    matches = len(names.intersection(known))
+    return matches, min(len(names), 2)
+
+
+def checked_header(values: list[str], origin: str) -> list[str]:
+    header = [value.strip() for value in values]
+    while header and not header[-1]:
+        header.pop()
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise InputError(f"{origin} has two columns named {repeated[0]!r:.60}. Rename one.")
+    return header
 
 
 def check_row_count(count: int, origin: str) -> None:

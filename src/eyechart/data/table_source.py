@@ -1,38 +1,57 @@
-"""The options of a user's own data, and what is decided for the whole set: prompt and metric."""
+"""The options of a user's own data, whatever it is read from."""
 
+import difflib
+import re
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from eyechart.core.errors import InputError
-from eyechart.core.samples import DataSet, Sample
+from eyechart.core.samples import DataSet
 from eyechart.data import cells
 from eyechart.data.choices import AnswerForm
-from eyechart.data.columns import ROLES, find_columns
-from eyechart.data.images import ImageFinder
-from eyechart.data.rows import VQA_ANSWERS, RowReader
-from eyechart.data.source import EITHER_REQUEST, WordedSource
-from eyechart.data.table import Table
+from eyechart.data.columns import ROLES
+from eyechart.data.rows import RowReader, RowSettings
+from eyechart.data.source import WordedSource
+from eyechart.data.table import Table, folded
 
-_PAIRS = (("yes", "no"), ("true", "false"))
+_ROW = "row"
+
+
+def _as_text(written: object) -> object:
+    """A study file gives `[a, b]` as a list, and a sheet named 2024 as a number."""
+    if isinstance(written, list | tuple):
+        return ",".join(map(str, written))
+    return str(written) if isinstance(written, int) else written
+
+
+AS_TEXT = BeforeValidator(_as_text)
+ColumnNames = Annotated[str | None, AS_TEXT]
 
 
 class TableSource(WordedSource):
-    id: str | None = Field(None, description="The column of sample ids.")
-    image: str | None = Field(None, description="The column of images.")
+    id: str | None = Field(None, description="The column of sample ids; row numbers them.")
+    image: str | None = Field(None, description="The column of images; NAME_2 and so on follow it.")
+    images: ColumnNames = Field(None, description="Exactly these columns of images: [front,back].")
     question: str | None = Field(None, description="Its column, or one question for all rows.")
-    answers: str | None = Field(
+    hint: str | None = Field(None, description="The column of hints, shown before the question.")
+    answers: ColumnNames = Field(
         None,
         validation_alias=AliasChoices("answers", "answer"),
-        description="The column of answers, or several: [a1,a2].",
+        description="The column of answers, or several: [a1,a2]. none hides them.",
     )
-    captions: str | None = Field(None, description="The column of captions, or several.")
-    options: str | None = Field(None, description="The column of options, or several: [A,B,C].")
+    fields: ColumnNames = Field(
+        None, description="The fields of a JSON reply: columns, or keys of a JSON answer."
+    )
+    captions: ColumnNames = Field(None, description="The column of captions, or several.")
+    options: ColumnNames = Field(None, description="The column of options, or several: [A,B,C].")
     boxes: str | None = Field(None, description="The column of boxes: x1, y1, x2, y2 in pixels.")
     answer_is: AnswerForm | None = Field(None, description="How an answer names its option.")
+    unlabelled: Literal["skip", "absent"] | None = Field(
+        None, description="A row with no label is left out, or has all its fields absent."
+    )
     root: str | None = Field(None, description="The folder where relative image paths start.")
 
     @abstractmethod
@@ -46,6 +65,13 @@ class TableSource(WordedSource):
     def named_columns(self) -> dict[str, str]:
         return {role: name for role in ROLES if (name := getattr(self, role)) is not None}
 
+    @property
+    def field_names(self) -> list[str]:
+        names = [name.strip() for name in self.fields.split(",")] if self.fields is not None else []
+        if not all(names) or len(set(map(folded, names))) < len(names):
+            raise InputError(f"fields=[{self.fields}] must name each field once.")
+        return names
+
     def load(self) -> DataSet:
         table = self.table()
         table.rows = [
@@ -54,29 +80,32 @@ class TableSource(WordedSource):
         if not table.rows:
             table.raise_problems()
             raise InputError(f"{table.origin} has no rows.")
-        if (asked := self.question) and asked.endswith("?") and asked not in table.header():
-            table.rows = [(number, {**row, asked: asked}) for number, row in table.rows]
-        columns = find_columns(table.header(), self.named_columns, table.origin)
-        images = ImageFinder(Path(self.root) if self.root else table.folder)
-        samples = RowReader(table, columns, images, self.wording, self.answer_is).samples()
-        if self.instruction is None and (pair := _only_pair(samples)):
-            samples = [replace(s, instruction=EITHER_REQUEST.format(*pair)) for s in samples]
-        return DataSet(self.default_name, samples, _default_metric(samples))
+        if self.id == _ROW and _ROW not in map(folded, table.header()):
+            table.rows = [(number, {**row, _ROW: number}) for number, row in table.rows]
+        if self.root:
+            table.folder = Path(self.root)
+        return self.reader(table).data_set(self.default_name)
+
+    def reader(self, table: Table) -> RowReader:
+        return RowReader(table, self.row_settings(table))
+
+    def row_settings(self, table: Table) -> RowSettings:
+        """Also gives the table a column for a question that is asked of every row."""
+        system, prompt = self.own_texts()
+        named = self.named_columns
+        if (asked := self.question) and _is_text(asked, table.header()):
+            if asked.endswith("?") or prompt or self.instruction is not None:
+                table.rows = [(number, {**row, asked: asked}) for number, row in table.rows]
+            else:  # "Answer in a single word" would contradict a request such as this.
+                prompt, named["question"] = asked, "none"
+        return RowSettings(
+            named, self.field_names, self.wording, system, prompt, self.answer_is, self.unlabelled
+        )
 
 
-def _only_pair(samples: Sequence[Sample]) -> tuple[str, str] | None:
-    """Decided for the whole set: row by row, the prompt would give away the kind of answer."""
-    if any(sample.options or sample.is_caption for sample in samples):
-        return None
-    words = {answer.lower().removesuffix(".") for sample in samples for answer in sample.answers}
-    return next((pair for pair in _PAIRS if words <= set(pair)), None)
-
-
-def _default_metric(samples: Sequence[Sample]) -> str:
-    if samples[0].is_caption:
-        return "cider"
-    if all(sample.options for sample in samples):
-        return "choice"
-    # A few rows that lack an answer must not change the metric of all the others.
-    with_ten = sum(len(sample.answers) == VQA_ANSWERS for sample in samples)
-    return "vqa" if 2 * with_ten > len(samples) else "exact"
+def _is_text(asked: str, header: list[str]) -> bool:
+    """Whether `question=` holds a question, and not a column's name, even a mistyped one."""
+    if asked.endswith("?"):
+        return asked not in header
+    is_name = re.fullmatch(r"[\w.-]*\w", asked, re.ASCII)
+    return not is_name and not difflib.get_close_matches(folded(asked), map(folded, header), 1, 0.8)

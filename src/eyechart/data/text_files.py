@@ -1,19 +1,25 @@
 """Reads JSON lines, JSON and delimited text into a table."""
 
+import codecs
 import csv
 import json
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import TextIO
 
 from eyechart.core.errors import InputError
-from eyechart.core.limits import MAX_ROW_BYTES, MAX_TEXT_CHARACTERS
-from eyechart.data.columns import folded
-from eyechart.data.table import Table, check_row_count
+from eyechart.core.limits import MAX_ROW_BYTES, MAX_ROW_BYTES_WITH_IMAGES, MAX_TEXT_CHARACTERS
+from eyechart.data.embedded import with_images_set_aside
+from eyechart.data.table import (
+    LINES_ABOVE_HEADER,
+    Table,
+    check_row_count,
+    checked_header,
+    header_fit,
+)
 
 _SEPARATORS = ",\t;|"
-_LINES_ABOVE_HEADER = 50
+_WIDE = ("utf-16", "utf-32")
 # An answer of 1.50 stays as it is written.
 _parse = json.JSONDecoder(parse_float=str).decode
 
@@ -37,7 +43,7 @@ def read_json_lines(file: TextIO, table: Table) -> None:
 
 def read_json(file: TextIO, table: Table) -> None:
     try:
-        content = _parse(file.read())
+        content = _parse(file.read().removeprefix("\ufeff"))
     except UnicodeError:
         raise
     except (ValueError, RecursionError) as error:
@@ -77,7 +83,7 @@ def _cause(error: Exception) -> str:
 def read_delimited(file: TextIO, table: Table, known: Collection[str]) -> None:
     """The header is the line, and the separator the one, that show the most `known` names."""
     lines = _lines(file, table)
-    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    top = list(islice(lines, LINES_ABOVE_HEADER))
     if not top:
         return
     start, separator = _find_header(top, known)
@@ -89,7 +95,7 @@ def read_delimited(file: TextIO, table: Table, known: Collection[str]) -> None:
     try:
         for number, values in enumerate(reader, start + 1):
             if not header:
-                header = _checked_header(values, table.origin)
+                header = checked_header(values, table.origin)
             elif any(value.strip() for value in values[len(header) :]):
                 problem = f"{len(values)} cells under {len(header)} columns"
                 table.problems.append((number, f"{problem}; quote text that holds {separator!r}"))
@@ -105,28 +111,26 @@ def read_delimited(file: TextIO, table: Table, known: Collection[str]) -> None:
 def _find_header(top: list[str], known: Collection[str]) -> tuple[int, str]:
     def fit(candidate: tuple[int, str]) -> tuple[int, int]:
         at, separator = candidate
-        names = {folded(name).strip('"') for name in top[at].split(separator)} - {""}
-        matches = len(names.intersection(known))
-        return matches, 0 if matches else min(len(names), 2)
+        return header_fit(top[at].split(separator), known)
 
     return max(((at, each) for at in range(len(top)) for each in _SEPARATORS), key=fit)
 
 
-def _checked_header(values: list[str], origin: str) -> list[str]:
-    header = [value.strip() for value in values]
-    while header and not header[-1]:
-        header.pop()
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{origin} has two columns named {repeated[0]!r:.60}. Rename one.")
-    return header
-
-
 def _lines(file: TextIO, table: Table) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+    """The file is open with newline="", so that each line's place in it can be counted."""
+    holds_images = table.is_text and not codecs.lookup(file.encoding).name.startswith(_WIDE)
+    limit = MAX_ROW_BYTES_WITH_IMAGES if holds_images else MAX_ROW_BYTES
+    offset = 0
+    for number, raw in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
         check_row_count(number, table.origin)
-        if len(line.encode()) > MAX_ROW_BYTES:
+        size = len(raw) if raw.isascii() else len(raw.encode(file.encoding))
+        line = with_images_set_aside(raw, offset, file.encoding) if holds_images else raw
+        offset += size
+        if len(raw) > limit or len(line.encode()) > MAX_ROW_BYTES:
             raise InputError(
-                f"Line {number} of {table.origin} is past the limit of {MAX_ROW_BYTES:,} bytes. "
+                f"Line {number} of {table.origin} is past the limit of "
+                f"{limit if len(raw) > limit else MAX_ROW_BYTES:,} bytes. "
                 "Write one sample a line, and keep images in their own files."
             )
-        yield line.removeprefix("\ufeff")  # Joined files each bring their own mark.
+        # Joined files each bring their own byte-order mark.
+        yield line.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

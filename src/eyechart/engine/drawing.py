@@ -14,7 +14,7 @@ from eyechart.core.images import ImageFile, ImageSource, image_size
 from eyechart.core.keys import digest, key_of
 from eyechart.core.metrics import Metric, References, RuleMetric, Scorer
 from eyechart.core.perturbations import Perturbation
-from eyechart.core.samples import DataSource, DrawnSample, Sample
+from eyechart.core.samples import ROTATION_OF, DataSource, DrawnSample, Sample
 from eyechart.study.builder import Builder
 from eyechart.study.study import Study
 
@@ -80,12 +80,7 @@ def draw(source: DataSource, study: Study) -> DrawnData:
     if not loaded.samples:
         raise InputError(f"The data set {name} has no samples.")
     metric = study.metric or Builder().metric(source.metric or loaded.metric)
-    ids = [sample.id for sample in loaded.samples]
-
-    def rank(position: int) -> bytes:
-        return hashlib.sha256(f"{seed}:{ids[position]}".encode()).digest()
-
-    positions = heapq.nsmallest(study.settings.limit or len(ids), range(len(ids)), key=rank)
+    positions = drawn_positions(loaded.samples, seed, study.settings.limit)
     data = DrawnData(name, metric, with_keys(loaded.samples, positions), loaded.samples)
     metric.check(data.samples)
     if metric.needs_corpus:
@@ -93,6 +88,19 @@ def draw(source: DataSource, study: Study) -> DrawnData:
     for perturbation in study.perturbations:
         find_supplied(perturbation, data)
     return data
+
+
+def drawn_positions(split: Sequence[Sample], seed: int, limit: int | None) -> list[int]:
+    """The rotations of one question count as one, and are drawn together."""
+    questions: dict[str, list[int]] = {}
+    for position, sample in enumerate(split):
+        questions.setdefault(sample.columns.get(ROTATION_OF, sample.id), []).append(position)
+
+    def rank(id: str) -> bytes:
+        return hashlib.sha256(f"{seed}:{id}".encode()).digest()
+
+    drawn = heapq.nsmallest(limit or len(questions), questions, key=rank)
+    return [position for id in drawn for position in questions[id]]
 
 
 def find_supplied(perturbation: Perturbation, data: DrawnData) -> None:
@@ -138,7 +146,7 @@ def keyed(
 def inspect_images(
     sources: Iterable[ImageSource],
 ) -> dict[ImageSource, tuple[str, tuple[int, int]]]:
-    """Each image's key and size. No pixels are decoded."""
+    """Each image's key and size. Raises InputError with those that are missing or damaged."""
 
     def inspect(source: ImageSource) -> tuple[str, tuple[int, int]]:
         encoded = source.read()
@@ -161,7 +169,8 @@ def checked_all(check: Callable[[T], R], things: Sequence[T]) -> list[R]:
         return outcomes
 
     with ThreadPoolExecutor(_READERS) as pool:
-        shares = pool.map(attempt, (things[at : at + 64] for at in range(0, len(things), 64)))
+        step = min(len(things) // _READERS + 1, 64)
+        shares = pool.map(attempt, (things[at : at + step] for at in range(0, len(things), step)))
         outcomes = [outcome for share in shares for outcome in share]
     if problems := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
         more = len(problems) - _PROBLEMS_SHOWN

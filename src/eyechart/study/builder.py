@@ -22,7 +22,16 @@ from eyechart.study.options import options_of, validated
 
 C = TypeVar("C", bound=Component)
 
-_PATH_OPTIONS = ("path", "root", "folder", "images", "schema", "extra")
+_PATH_OPTIONS = (
+    "path",
+    "root",
+    "folder",
+    "images",
+    "schema",
+    "extra",
+    "prompt_file",
+    "system_file",
+)
 _RANGE = re.compile(r"(\d)\s*[-–]\s*(\d)")
 
 

@@ -13,7 +13,7 @@ from eyechart.core.images import to_png
 from eyechart.core.samples import DataSet, Sample
 from eyechart.data.builtin import charts, receipts
 from eyechart.data.builtin.scene import Scene
-from eyechart.data.source import WordedSource
+from eyechart.data.source import WORDING_OPTIONS, WordedSource
 
 KINDS: dict[str, Callable[[Random], Scene]] = {
     "chart": charts.eye_chart,
@@ -68,8 +68,8 @@ class Builtin(WordedSource):
             Generated(kinds[at % len(kinds)], self.seed, at // len(kinds))
             for at in range(self.size)
         )
-        name = self.spec_without("name", "metric", "size", "instruction", "max_new_tokens")
-        return DataSet(name, [self._sample(image) for image in images], "exact")
+        name = self.spec_without("name", "metric", "size", *WORDING_OPTIONS)
+        return self.data_set(name, [self._sample(image) for image in images], "exact")
 
     def _sample(self, image: Generated) -> Sample:
         scene = image.scene()

@@ -12,8 +12,8 @@ from eyechart.core.errors import InputError
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import DataSet, Sample
 from eyechart.data.images import ImageFinder
-from eyechart.data.published.folder import Folder
-from eyechart.data.source import WordedSource
+from eyechart.data.published.folder import Download
+from eyechart.data.source import WORDING_OPTIONS, WordedSource
 from eyechart.data.table import CellError
 
 
@@ -38,7 +38,7 @@ class Published(WordedSource):
     )
 
     @abstractmethod
-    def from_folder(self, folder: Folder) -> list[Sample]: ...
+    def from_folder(self, folder: Download) -> list[Sample]: ...
 
     def from_hub(self, rows: list[dict[str, Any]]) -> list[Sample]:
         raise NotImplementedError
@@ -58,12 +58,12 @@ class Published(WordedSource):
         if len({sample.id for sample in samples}) < len(samples):
             ((repeated, _),) = Counter(sample.id for sample in samples).most_common(1)
             raise InputError(f"{self.spec} has the id {repeated} twice. {self.download}")
-        if unanswered := sum(not sample.answers for sample in samples):
+        if 0 < (unanswered := sum(not sample.answers for sample in samples)) < len(samples):
             raise InputError(
-                f"{self.spec} has no answers for {unanswered:,} samples. Use split=val."
+                f"{self.spec} has no answers for {unanswered:,} samples. {self.download}"
             )
-        hidden = ("name", "metric", "root", "images", "repo", "instruction", "max_new_tokens")
-        return DataSet(self.spec_without(*hidden), samples, self.standard_metric)
+        hidden = ("name", "metric", "root", "images", "repo", *WORDING_OPTIONS)
+        return self.data_set(self.spec_without(*hidden), samples, self.standard_metric)
 
     def _read(self) -> list[Sample]:
         if self.root is None:
@@ -72,7 +72,7 @@ class Published(WordedSource):
             return self.from_hub(self._hub_rows())
         if self.repo:
             raise InputError(f"{self.keyword}: give root= or repo=, not both.")
-        return self.from_folder(Folder(Path(self.root), self.images, self.download))
+        return self.from_folder(Download(Path(self.root), self.images, self.download))
 
     def _hub_rows(self) -> list[dict[str, Any]]:
         by_hand = f"{self.download} Then give {self.keyword}:root=DIR."
@@ -80,11 +80,11 @@ class Published(WordedSource):
             raise InputError(
                 f"The {self.split} split of {self.keyword} needs a manual download. {by_hand}"
             )
-        from eyechart.data.arrow import open_hub, rows_of
+        from eyechart.data.hub_files import hub_rows
 
         repo, revision = (self.repo, None) if self.repo else (hub.repo, hub.revision)
         try:
-            return list(rows_of(open_hub(repo, hub.config, hub.split, revision), repo))
+            return hub_rows(repo, hub.config, hub.split, revision)
         except InputError as error:
             raise InputError(f"{error}\nTo do without the hub: {by_hand}") from error
 

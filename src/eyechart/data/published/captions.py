@@ -9,13 +9,13 @@ from pydantic import Field
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import Sample
 from eyechart.data.published.base import HubSplit, Published, with_images
-from eyechart.data.published.folder import Folder, read_json
-from eyechart.data.source import Wording
+from eyechart.data.published.folder import Download, read_json
+from eyechart.data.source import SampleMaker
 
 _KARPATHY = "karpathy_"
 
 
-def captioned(wording: Wording, id: str, image: ImageSource, captions: list[str]) -> Sample:
+def captioned(wording: SampleMaker, id: str, image: ImageSource, captions: list[str]) -> Sample:
     return wording.caption(id, image, tuple(caption.strip() for caption in captions), {})
 
 
@@ -26,7 +26,7 @@ class Captions(Published):
         return PurePosixPath(file_name).stem
 
     def _with_files(
-        self, captions: dict[str, list[str]], folder: Folder, *usual: str
+        self, captions: dict[str, list[str]], folder: Download, *usual: str
     ) -> list[Sample]:
         files = folder.images(captions, *usual)
         return [captioned(self.wording, self._id(n), files[n], captions[n]) for n in captions]
@@ -63,7 +63,7 @@ class Coco(Captions):
     def _id(self, file_name: str) -> str:
         return super()._id(file_name).rpartition("_")[2].lstrip("0")
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         if self.split.startswith(_KARPATHY):
             content = read_json(folder.require("dataset_coco.json", "karpathy_coco.json"))
             part = self.split.removeprefix(_KARPATHY)
@@ -98,7 +98,7 @@ class Flickr30k(Captions):
 
     split: str = Field("test", pattern="^(train|val|test)$", description="test, val or train.")
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         content = read_json(
             folder.require("dataset_flickr30k.json", f"flickr30k_{self.split}.json")
         )

@@ -14,7 +14,7 @@ _DEPTHS = ("", "*/", "*/*/")
 _IMAGES_PROBED = 100
 
 
-class Folder:
+class Download:
     def __init__(self, root: Path, images: str | None, download: str) -> None:
         if not root.is_dir():
             raise InputError(f"There is no folder {root}. {download}")

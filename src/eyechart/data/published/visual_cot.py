@@ -1,8 +1,7 @@
 """Paper A's data sets, with the questions and boxes that Visual-CoT gave them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -13,7 +12,7 @@ from eyechart.core.samples import DataSet, Sample
 from eyechart.data import cells
 from eyechart.data.published.base import HubSplit, Published, with_images
 from eyechart.data.published.captions import captioned
-from eyechart.data.published.folder import Folder, read_json
+from eyechart.data.published.folder import Download, read_json
 from eyechart.data.source import EITHER_REQUEST
 
 _BOX_REQUEST = "Please provide the bounding box coordinate of the region"
@@ -53,13 +52,13 @@ def _training_questions(rows: list[dict[str, Any]]) -> Iterator[_Question]:
         asked[stem] += 1
 
 
-class VisualCot(Published):
+class BoxedQuestions(Published):
     file_name: ClassVar[str]
     image_folders: ClassVar[tuple[str, ...]]
 
     split: str = Field("val", pattern="^(train|val)$", description="val or train.")
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         if self.split == "train":
             path = folder.require(f"{self.file_name}_cot_train.jsonl")
             questions = list(_training_questions(read_json(path)))
@@ -73,7 +72,7 @@ class VisualCot(Published):
         ]
 
 
-class Cub(VisualCot):
+class Cub(BoxedQuestions):
     """CUB-200-2011 birds, with Visual-CoT's yes-or-no questions and boxes."""
 
     keyword: ClassVar[str] = "cub"
@@ -85,7 +84,7 @@ class Cub(VisualCot):
     download: ClassVar[str] = _GET_QUESTIONS + "CUB_200_2011/ from vision.caltech.edu."
 
 
-class Sroie(VisualCot):
+class Sroie(BoxedQuestions):
     """SROIE receipts, with Visual-CoT's questions and boxes."""
 
     keyword: ClassVar[str] = "sroie"
@@ -96,7 +95,7 @@ class Sroie(VisualCot):
     download: ClassVar[str] = _GET_QUESTIONS + "SROIE's receipts from rrc.cvc.uab.es, as sroie/."
 
 
-class WithOriginal(VisualCot):
+class WithOriginal(BoxedQuestions):
     """A data set that has a task of its own beside Visual-CoT's."""
 
     questions: Literal["visual_cot", "original"] = Field(
@@ -127,7 +126,7 @@ class Docvqa(WithOriginal):
         "own questions, from the hub or from val_v1.0_withQT.json.)"
     )
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         if not self.is_original:
             return super().from_folder(folder)
         path = folder.require(f"{self.split}_v1.0_withQT.json", f"{self.split}_v1.0.json")
@@ -142,7 +141,7 @@ class Docvqa(WithOriginal):
     def _asked(self, row: dict[str, Any], image: ImageSource) -> Sample:
         types = cells.label(row.get("question_types"))
         columns = {"question_types": types} if types else {}
-        answers = tuple(row["answers"])
+        answers = tuple(row.get("answers") or ())
         return self.wording.question(
             str(row["questionId"]), image, row["question"], answers, columns
         )
@@ -163,11 +162,10 @@ class Textcaps(WithOriginal):
         "the hub or from TextCaps_0.1_val.json.)"
     )
 
-    def load(self) -> DataSet:
-        loaded = super().load()
-        return replace(loaded, metric="cider") if self.is_original else loaded
+    def data_set(self, name: str, samples: Sequence[Sample], metric: str) -> DataSet:
+        return super().data_set(name, samples, "cider" if self.is_original else metric)
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         if not self.is_original:
             return super().from_folder(folder)
         rows = read_json(folder.require(f"TextCaps_0.1_{self.split}.json"))["data"]

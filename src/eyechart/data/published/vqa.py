@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import SHORT_ANSWER, Sample
 from eyechart.data.published.base import HubSplit, Published, with_images
-from eyechart.data.published.folder import Folder, read_json
+from eyechart.data.published.folder import Download, read_json
 
 _MAY_BE_UNANSWERABLE = (
     "\nWhen the provided information is insufficient, respond with 'Unanswerable'." + SHORT_ANSWER
@@ -42,7 +42,7 @@ class TenAnswers(Published):
         return self._samples(rows, [image for _, image in with_images(rows)])
 
     def _with_files(
-        self, entries: list[Entry], names: list[str], folder: Folder, *usual: str
+        self, entries: list[Entry], names: list[str], folder: Download, *usual: str
     ) -> list[Sample]:
         files = folder.images(names, *usual)
         return self._samples(entries, [files[name] for name in names])
@@ -65,7 +65,7 @@ class TenAnswers(Published):
             for e, image in zip(entries, images, strict=True)
         ]
 
-    def _converted(self, folder: Folder) -> list[Entry] | None:
+    def _converted(self, folder: Download) -> list[Entry] | None:
         """TextVQA and VizWiz are often kept in VQA's layout, as OpenFlamingo converted them."""
         questions = folder.find(f"{self.split}_questions_vqa_format.json")
         if questions is None:
@@ -76,12 +76,16 @@ class TenAnswers(Published):
 class OnCoco(TenAnswers):
     file_prefix: ClassVar[str] = ""
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         part = f"{self.split.removesuffix('2014')}2014"
-        entries = _joined(
-            folder.require(f"{self.file_prefix}OpenEnded_mscoco_{part}_questions.json"),
-            folder.require(f"{self.file_prefix}mscoco_{part}_annotations.json"),
-        )
+        if self.split.startswith("test"):  # Its answers are not published.
+            part = f"{self.split.removesuffix('2015').replace('testdev', 'test-dev')}2015"
+        questions = folder.require(f"{self.file_prefix}OpenEnded_mscoco_{part}_questions.json")
+        if part.startswith("test"):
+            entries, part = read_json(questions)["questions"], "test2015"
+        else:
+            annotations = folder.require(f"{self.file_prefix}mscoco_{part}_annotations.json")
+            entries = _joined(questions, annotations)
         names = [f"COCO_{part}_{entry['image_id']:012d}.jpg" for entry in entries]
         return self._with_files(entries, names, folder, part)
 
@@ -128,12 +132,12 @@ class Textvqa(TenAnswers):
         "from textvqa.org into one folder."
     )
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         official = f"TextVQA_0.5.1_{self.split}.json"
         entries = None if folder.find(official) else self._converted(folder)
         entries = entries or read_json(folder.require(official))["data"]
         names = [f"{entry['image_id']}.jpg" for entry in entries]
-        return self._with_files(entries, names, folder, "train_images")
+        return self._with_files(entries, names, folder, "train_images", "test_images")
 
 
 class Vizwiz(TenAnswers):
@@ -148,7 +152,7 @@ class Vizwiz(TenAnswers):
         "Unpack the VQA annotations (val.json) and images (val/) from vizwiz.org into one folder."
     )
 
-    def from_folder(self, folder: Folder) -> list[Sample]:
+    def from_folder(self, folder: Download) -> list[Sample]:
         official = f"{self.split}.json"
         entries = None if folder.find(official) else self._converted(folder)
         entries = entries or read_json(folder.require(official), _answer_text)
