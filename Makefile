@@ -20,7 +20,8 @@ lint: $(VENV)/.lint $(VENV)/.test
 
 # Hours on a CPU; `make bench-answers` runs one. docs/speed.md says which page holds each figure.
 BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eval waiting levers \
-	commands gpu corruptions severity attacks attacks_encoder attacks_memory strategy_grid visual_cot \
+	commands gpu corruptions severity defects defect_curves \
+	attacks attacks_encoder attacks_memory strategy_grid visual_cot \
 	defences served data_loading cider replies intervals intervals_other_data engine workers \
 	large_report kills fuzz
 
@@ -33,7 +34,7 @@ bench-%: $(VENV)/.bench $(VENV)/.test $(VENV)/.peers
 bench-against_lmms_eval: ARGS = $(PEER)/bin/python
 bench-replies: ARGS = $(VENV)/readers
 bench-gpu: ARGS = $(if $(shell command -v nvidia-smi),,--tiny)
-bench-corruptions: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
+bench-corruptions bench-defects: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-attacks bench-attacks_encoder bench-attacks_memory: ARGS = $(DATA)/vqav2/samples.jsonl
 bench-defences: ARGS = $(DATA)/vqav2/samples.jsonl
 bench-strategy_grid: ARGS = $(DATA)/cub/samples.jsonl
@@ -43,6 +44,8 @@ bench-visual_cot: ARGS = $(DATA)/sroie/samples.jsonl
 $(VENV)/.peers: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet numba scikit-image
 	$(BIN)/python -m pip install --quiet --no-deps imagecorruptions-imaug
+	$(BIN)/python -m pip install --quiet --no-deps augraphy albumentations==2.0.8 albucore==0.0.24
+	$(BIN)/python -m pip install --quiet scikit-learn simsimd stringzilla
 	$(PYTHON) -m venv $(PEER)
 	$(PEER)/bin/python -m pip install --quiet lmms-eval "filelock<3.21"
 	$(BIN)/python -m pip install --quiet --no-deps --target $(VENV)/readers lmms-eval ms-vlmeval

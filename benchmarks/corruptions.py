@@ -2,6 +2,7 @@
 
     python benchmarks/corruptions.py PHOTO [--sizes 224x224 640x480 2000x1500]
 
+Both sides use ImageNet-C's definition in pixels.
 docs/corruptions.md says how to install that package.
 """
 
@@ -69,7 +70,7 @@ def measure(corruption: Corruption, clean: Pixels) -> tuple[float, float, float,
     their_times, theirs = zip(*(timed(peer) for _ in range(calls)), strict=True)
     seeds = range(max(calls, MIN_DRAWS if isinstance(corruption, RandomCorruption) else 3))
     our_times, ours = zip(
-        *(timed(partial(corruption.apply, clean, seed)) for seed in seeds), strict=True
+        *(timed(partial(corruption.corrupt, clean, seed, 1)) for seed in seeds), strict=True
     )
     gap, agrees = agreement(corruption, clean, list(ours), list(theirs))
     return statistics.median(their_times), statistics.median(our_times), gap, agrees

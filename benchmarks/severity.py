@@ -38,16 +38,18 @@ def agreed(answers):
     return [one for one, count in counts.items() if count >= min(3, max(counts.values()))]
 
 
-def choose(run, out, count):
-    """One rightly answered question a picture. Those that need the picture come first."""
-    rows = [
+def questions(*names):
+    return [
         {"id": f"{name}-{row['id']}", "answers": agreed(row["answers"])}
         | {key: row[key] for key in ("image", "question")}
-        for name in ("vqav2", "okvqa", "cub")
+        for name in names
         for row in every_row(DATA / name / "samples.jsonl")
     ]
-    rows = resized(rows, SMALL, out / "images" / "small")
-    records = run(data=rows, perturb="blank", out=out / "choice").records()
+
+
+def needing_the_picture(run, rows, out):
+    """One rightly answered question a picture; first those that fail with a blank one."""
+    records = run(data=rows, perturb="blank", out=out).records()
     scores = records.pivot(index="sample", columns="perturbation", values="score")
     right = scores.loc[[row["id"] for row in rows]].query("clean > 0")
     order = (right["clean"] - right["blank"]).sort_values(ascending=False, kind="stable").index
@@ -55,7 +57,7 @@ def choose(run, out, count):
     for sample in order:
         chosen.setdefault(by_id[sample]["image"], by_id[sample])
     print(f"{len(chosen)} pictures have a question that is answered rightly.", flush=True)
-    return list(chosen.values())[:count]
+    return list(chosen.values())
 
 
 def main():
@@ -69,7 +71,8 @@ def main():
     )
     with tempfile.TemporaryDirectory() as scratch:
         out = arguments.out or Path(scratch)
-        small = choose(run, out, arguments.pictures)
+        rows = resized(questions("vqav2", "okvqa", "cub"), SMALL, out / "images" / "small")
+        small = needing_the_picture(run, rows, out / "choice")[: arguments.pictures]
         sizes = {"small": small, "large": resized(small, LARGE, out / "images" / "large")}
         drops = {}
         for name, rows in sizes.items():

@@ -39,6 +39,8 @@ class Level(NamedTuple):
     option: str
     value: float
     unit: str
+    falls: bool = False
+    """Whether a lower value does more harm."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,21 @@ class Perturbation(Component):
         if severity := dict(self).get("severity"):
             return Level("severity", severity, "severity")
         return Level("eps", self.threat.budget, self.threat.unit) if self.threat else None
+
+    @property
+    def series(self) -> str:
+        """The name of the curve that it lies on."""
+        return self.spec_without(self.level.option) if self.level else self.spec
+
+    @property
+    def may_change(self) -> str:
+        """What it alters so that the right answer may be another, such as `colours`."""
+        return ""
+
+    @property
+    def may_hide(self) -> bool:
+        """Whether it may remove the answer from a sample that has no true box."""
+        return False
 
     @property
     def max_steps(self) -> int:
@@ -235,8 +252,19 @@ class PerturbationChain(Perturbation):
         )
 
     @property
-    def level(self) -> None:
-        return None
+    def level(self) -> Level | None:
+        """A mixture of corruptions has one, if its links share a severity."""
+        severities = {dict(link).get("severity") for link in self.links} - {None}
+        is_graded = self.kind == "corruption" and len(severities) == 1
+        return Level("severity", cast(int, severities.pop()), "severity") if is_graded else None
+
+    @property
+    def may_change(self) -> str:
+        return " and ".join(sorted({link.may_change for link in self.links} - {""}))
+
+    @property
+    def may_hide(self) -> bool:
+        return any(link.may_hide for link in self.links)
 
     @property
     def max_steps(self) -> int:

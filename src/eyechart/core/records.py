@@ -107,6 +107,17 @@ class Condition:
     """Set if one encoder's input alone was perturbed; no single image gives that input."""
     control: str | None = None
     """The condition that runs beside it, such as noise of an attack's size."""
+    falls: bool = False
+    """Whether a lower level does more harm, as with a side in pixels."""
+    may_change: str = ""
+    """What it alters so that the right answer may be another, such as `colours`."""
+    may_hide: bool = False
+    """Whether it may remove the answer from a sample that has no true box."""
+
+    @property
+    def strength(self) -> float:
+        """Sorts the conditions of a series from the mildest to the harshest."""
+        return abs(self.level or 0) * (-1 if self.falls else 1)
 
 
 @dataclass(frozen=True)

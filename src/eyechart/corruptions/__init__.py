@@ -1,9 +1,10 @@
-"""ImageNet-C's 19 corruptions at any image size, and two controls."""
+"""ImageNet-C's 19 corruptions at any image size, the defects of real pictures, and controls."""
 
 from eyechart.corruptions.base import Corruption
 from eyechart.corruptions.blur import DefocusBlur, GaussianBlur, MotionBlur, ZoomBlur
 from eyechart.corruptions.colour import Brightness, Contrast, Saturate
 from eyechart.corruptions.controls import Blank, L2Noise, UniformNoise
+from eyechart.corruptions.defects import DEFECTS
 from eyechart.corruptions.digital import JpegCompression, Pixelate
 from eyechart.corruptions.elastic import ElasticTransform
 from eyechart.corruptions.fog import Fog
@@ -44,7 +45,7 @@ _PAPER_A = (
     Contrast,
 )
 
-BUILTIN = (*_IMAGENET_C, Blank, L2Noise, UniformNoise)
+BUILTIN = (*_IMAGENET_C, *DEFECTS, Blank, L2Noise, UniformNoise)
 GROUPS: dict[str, tuple[str, ...]] = {
     "common8": tuple(one.keyword for one in _PAPER_A),
     "imagenet_c": tuple(one.keyword for one in _IMAGENET_C),
@@ -52,6 +53,22 @@ GROUPS: dict[str, tuple[str, ...]] = {
         group: tuple(one.keyword for one in _IMAGENET_C if one.group == group)
         for group in ("noise", "blur", "weather", "digital")
     },
+    "defects": tuple(one.keyword for one in DEFECTS),
+    "phone": (
+        *("rotate", "perspective", "cut_off", "shadow", "glare", "low_light", "occlusion"),
+        *("motion_blur", "defocus_blur", "crumple", "screen", "chat_app"),
+        "perspective+shadow+chat_app",
+        "crumple+perspective+glare",
+        "low_light+chat_app",
+        "screen+perspective+chat_app",
+    ),
+    "scanner": (
+        *("rotate", "downscale", "cut_off", "crumple", "photocopy", "jpeg_compression"),
+        "rotate:degrees=2+photocopy",
+        "crumple+photocopy",
+        "rotate:degrees=-1.5+downscale+jpeg_compression:quality=60",
+    ),
 }
+"""In a mixture, the links without a value of their own take the group's severity."""
 
 __all__ = ["BUILTIN", "GROUPS", "Corruption"]

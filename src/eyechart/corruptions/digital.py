@@ -8,6 +8,7 @@ from PIL import Image
 
 from eyechart.core.images import Pixels
 from eyechart.corruptions.base import Corruption
+from eyechart.corruptions.quantities import Quantified, Quantity, optional
 from eyechart.corruptions.scaling import on_reference_grid
 from eyechart.corruptions.tiles import Array
 
@@ -45,22 +46,27 @@ def _blocks(count: int, size: int) -> Array:
     return np.asarray(ramp.resize((size, 1), Image.Resampling.NEAREST)).ravel()
 
 
-class JpegCompression(Corruption):
+class JpegCompression(Quantified):
     """Saved as a JPEG of low quality."""
 
     keyword = "jpeg_compression"
     group = "digital"
+    quantity = Quantity("quality", "JPEG quality", falls=True)
+
+    quality: int | None = optional("Of a real JPEG file, at the full size.", ge=1, le=100)
 
     def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
+        if self.quality:
+            return through_jpeg(pixels, self.quality)
         quality = self.by_severity(25, 18, 15, 10, 7)
-        return on_reference_grid(pixels, scale, lambda small: _through_jpeg(small, quality))
+        return on_reference_grid(pixels, scale, lambda small: through_jpeg(small, quality))
 
 
-def _through_jpeg(pixels: Pixels, quality: int) -> Pixels:
+def through_jpeg(pixels: Pixels, quality: int) -> Pixels:
     axis = int(np.argmax(pixels.shape[:2]))
     if pixels.shape[axis] > _JPEG_MAX_SIDE:
         parts = np.split(pixels, [pixels.shape[axis] // 2 // _JPEG_BLOCK * _JPEG_BLOCK], axis)
-        return np.concatenate([_through_jpeg(part, quality) for part in parts], axis)
+        return np.concatenate([through_jpeg(part, quality) for part in parts], axis)
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     _, encoded = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.uint8)

@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from eyechart.core.boxes import Box
 from eyechart.core.images import Pixels
-from eyechart.corruptions.base import RandomCorruption
+from eyechart.corruptions.base import Photo, RandomCorruption
 from eyechart.corruptions.filters import gaussian_kernel
 from eyechart.corruptions.sampling import uniform
 from eyechart.corruptions.scaling import reference_grid
 from eyechart.corruptions.tiles import Array, Shape, Tile, floats, render, tiles
-from eyechart.corruptions.warping import displaced, mirrored, sampled
+from eyechart.corruptions.warping import displaced, displaced_boxes, mirrored, sampled
 
 _UNIT = 244  # Sic: the original's images have 224 pixels a side, but its code says 244.
 _MAX_DIRECT_TAPS = 64
@@ -27,12 +28,17 @@ class ElasticTransform(RandomCorruption):
         back, right, down = self._moves(random, grid)
         if grid == pixels.shape[:2]:
             return _resampled_twice(pixels, back, down, right)
-        # Both steps as one displacement: a large image is resampled once, and never held in floats.
-        rows, columns = map(floats, np.ogrid[: grid[0], : grid[1]])
-        y, x = _unskewed(back, grid, *_inside(grid, rows + down, columns + right, 0.5))
-        y, x = _inside(grid, y, x, 0)
-        height, width = pixels.shape[:2]
-        return displaced(pixels, (y - rows) * (height / grid[0]), (x - columns) * (width / grid[1]))
+        # Both steps at once: a large image is resampled once, and never held in floats.
+        y, x = _inside(grid, *_sources(back, down, right), 0)
+        return displaced(pixels, *_offsets(y, x, pixels.shape))
+
+    def moved_boxes(self, photo: Photo, seed: int, scale: float) -> tuple[Box, ...]:
+        """They follow their content, and not its mirror images beyond the edge."""
+        shape = photo.pixels.shape
+        back, right, down = self._moves(
+            self.random(seed, photo.pixels), reference_grid(shape, scale)
+        )
+        return displaced_boxes(photo.boxes, shape, *_offsets(*_sources(back, down, right), shape))
 
     def _moves(self, random: Generator, shape: Shape) -> tuple[Array, Array, Array]:
         """The inverse of the affine map, and the displacements to the right and down."""
@@ -63,6 +69,18 @@ def _resampled_twice(pixels: Pixels, back: Array, down: Array, right: Array) -> 
         return sampled(skewed, *_inside(shape, y + down[tile], x + right[tile], 0.5))
 
     return render(shape, levels)
+
+
+def _sources(back: Array, down: Array, right: Array) -> tuple[Array, Array]:
+    """The row and column that each point of the grid shows, which may lie outside it."""
+    rows, columns = map(floats, np.ogrid[: down.shape[0], : down.shape[1]])
+    return _unskewed(back, down.shape, *_inside(down.shape, rows + down, columns + right, 0.5))
+
+
+def _offsets(y: Array, x: Array, shape: Shape) -> tuple[Array, Array]:
+    """How far these sources lie from their points, in pixels of an image of this shape."""
+    rows, columns = map(floats, np.ogrid[: y.shape[0], : y.shape[1]])
+    return (y - rows) * (shape[0] / y.shape[0]), (x - columns) * (shape[1] / y.shape[1])
 
 
 def _unskewed(back: Array, shape: Shape, rows: Array, columns: Array) -> tuple[Array, Array]:

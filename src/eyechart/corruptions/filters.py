@@ -8,6 +8,8 @@ import numpy as np
 from eyechart.core.images import Pixels
 from eyechart.corruptions.tiles import Array, Tile, floats, render
 
+_MAX_EVEN_TAPS = 24
+
 
 def gaussian_kernel(sigma: float, truncate: float) -> Array:
     return cv2.getGaussianKernel(2 * int(truncate * sigma + 0.5) + 1, sigma, cv2.CV_32F)
@@ -27,12 +29,19 @@ def motion_blurred(
     image: Array, radius: int, sigma: float, degrees: float, scale: float, lift: float = 0
 ) -> Pixels:
     """ImageMagick's motion blur: half a Gaussian along a line. A `lift` of 0.5 rounds."""
-    if (gap := round(scale)) > 1:
-        # The taps lie `scale` apart. A short, even streak fills the gaps between them.
-        between = (np.arange(gap) - (gap - 1) / 2) * scale / gap
-        image = _streaked(image, between, np.ones(gap), degrees, 0.5)
+    if round(scale) > 1:  # The taps lie `scale` apart. A short streak fills the gaps between them.
+        image = evenly_streaked(image, scale, degrees)
     along = np.arange(2 * radius + 1)
     return _streaked(image, along * scale, np.exp(-(along**2) / (2 * sigma**2)), degrees, lift)
+
+
+def evenly_streaked(image: Array, length: float, degrees: float) -> Pixels:
+    """Each point becomes a line around it. A long one is a short one, repeated at its length."""
+    taps = math.ceil(length) if length <= _MAX_EVEN_TAPS else round(math.sqrt(length))
+    if length > _MAX_EVEN_TAPS:
+        image = evenly_streaked(image, length / taps, degrees)
+    along = (np.arange(taps) - (taps - 1) / 2) * length / taps
+    return _streaked(image, along, np.ones(taps), degrees, 0.5)
 
 
 def _streaked(image: Array, along: Array, weights: Array, degrees: float, lift: float) -> Pixels:

@@ -48,7 +48,7 @@ def spread(layer: Array, shape: Shape, tile: Tile) -> Array:
     )
 
 
-def on_reference_grid(pixels: Pixels, scale: float, corrupt: Callable[[Pixels], Pixels]) -> Pixels:
+def on_reference_grid(pixels: Pixels, scale: float, corrupt: Callable[[Pixels], Array]) -> Pixels:
     """For corruptions that leave no detail finer than that grid in any case."""
     small = shrunk(pixels, reference_grid(pixels.shape, scale))
     return enlarged(corrupt(small), pixels.shape, cv2.INTER_CUBIC)
@@ -73,6 +73,6 @@ def grain(shape: Shape, scale: float, draw: Callable[[Shape], Array]) -> Callabl
     def repeated(tile: Tile) -> Array:
         down = rows[tile[0]]
         band = field[down[0] : down[-1] + 1].take(columns[tile[1]], axis=1)
-        return band.take(down - down[0], axis=0)
+        return np.asarray(band.take(down - down[0], axis=0))
 
     return repeated

@@ -19,6 +19,7 @@ from eyechart.core.strategies import Chain, Rewriter, Strategy
 from eyechart.study.catalog import Section, entries, groups
 from eyechart.study.grammar import Spec, parse_spec, split_chain
 from eyechart.study.options import options_of, validated
+from eyechart.study.ranges import variants
 
 C = TypeVar("C", bound=Component)
 
@@ -32,7 +33,6 @@ _PATH_OPTIONS = (
     "prompt_file",
     "system_file",
 )
-_RANGE = re.compile(r"(\d)\s*[-–]\s*(\d)")
 
 
 class Builder:
@@ -92,7 +92,7 @@ class Builder:
         return cast(Metric, self._build(self._find("metric", spec.head), spec))
 
     def perturbations(self, written: object) -> list[Perturbation]:
-        """Groups and severity ranges stand for several; in a chain, for every combination."""
+        """Groups and ranges stand for several; in a chain, for every combination."""
         if isinstance(written, Perturbation):
             return [written]
         parts = split_chain(written) if isinstance(written, str) else written
@@ -102,16 +102,18 @@ class Builder:
                 raise InputError(f"A chain must stand for 1 to {MAX_CELLS:,} perturbations.")
             return [chained([x for p in one for x in p.links]) for one in product(*choices)]
         spec = parse_spec(written)
-        built = []
-        for name in groups().get(spec.head.lower(), [spec.head]):
-            cls = self._find("perturbation", name, *groups())
-            options = options_of(cls, spec)
-            if "severity" in cls.model_fields:
-                variants = [options | {"severity": s} for s in _severities(options.get("severity"))]
-            else:
-                variants = [options]
-            built += [self._build(cls, Spec(spec.head, None, variant)) for variant in variants]
-        return cast(list[Perturbation], built)
+        members = groups().get(spec.head.lower(), [spec.head])
+        return [one for member in members for one in self._member(member, spec)]
+
+    def _member(self, member: str, spec: Spec) -> list[Perturbation]:
+        """One name or mixture, with the spec's options. A mixture's links step up together."""
+        links = []
+        for link in map(parse_spec, split_chain(member)) if member != spec.head else [Spec(member)]:
+            cls = cast(type[Perturbation], self._find("perturbation", link.head, *groups()))
+            own = [link.options] if link.options else variants(cls, options_of(cls, spec))
+            links.append([self._build(cls, Spec(spec.head, None, options)) for options in own])
+        steps = range(max(map(len, links)))
+        return [chained([link[min(at, len(link) - 1)] for link in links]) for at in steps]
 
     def chain(self, written: object) -> Chain:
         links = self._links(written)
@@ -185,16 +187,3 @@ def is_rows(value: object) -> bool:
     if isinstance(value, list | tuple):
         return bool(value) and isinstance(value[0], Mapping) and len(value[0]) > 1
     return hasattr(value, "columns") or hasattr(value, "column_names")
-
-
-def _severities(written: object) -> Sequence[object]:
-    if written is None:
-        return range(1, 6)
-    if isinstance(written, list | tuple | range) and written:
-        return written
-    if span := _RANGE.fullmatch(str(written)):
-        first, last = int(span[1]), int(span[2])
-        if first > last:
-            raise InputError(f"The severity range {written} is empty. Write {last}-{first}.")
-        return range(first, last + 1)
-    return [written]

@@ -99,7 +99,7 @@ def condition_of(perturbation: Perturbation) -> Condition:
         keyword="+".join(link.keyword for link in perturbation.links),
         kind=perturbation.kind,
         group=perturbation.group,
-        series=perturbation.spec_without(level.option) if level else perturbation.spec,
+        series=perturbation.series,
         level=level.value if level else None,
         unit=level.unit if level else "",
         norm=threat.norm if threat else None,
@@ -112,6 +112,9 @@ def condition_of(perturbation: Perturbation) -> Condition:
         source=perturbation.source.label if perturbation.source else None,
         encoder=perturbation.encoder,
         control=control.spec if control else None,
+        falls=bool(level and level.falls),
+        may_change=perturbation.may_change,
+        may_hide=perturbation.may_hide,
     )
 
 
