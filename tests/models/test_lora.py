@@ -86,6 +86,13 @@ def test_an_adapter_beside_the_weights_is_applied(family, options, tmp_path):
     assert tensor.grad.any()
 
 
+def test_an_adapter_is_applied_in_half_precision_too(base):
+    tokens, logits = write_lora(base, base)
+    model = Builder().model(str(base)).load(Runtime("cpu", "bf16"))
+    found = model.logits([QUESTION], [[tokens]])[0][0]
+    assert torch.cosine_similarity(found, logits).min() > 0.99
+
+
 @pytest.mark.parametrize("with_config", [False, True])
 def test_an_adapter_alone_finds_its_base(with_config, base, tmp_path):
     expected = write_lora(base, lora := tmp_path / "lora")

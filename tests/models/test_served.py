@@ -290,6 +290,26 @@ def test_a_reply_says_why_it_ended(response, text, finish):
     assert (reply.text, reply.finish, attempts) == (text, finish, 1)
 
 
+def test_a_filter_on_noisy_images_shows_as_blocked_and_thoughts_cost_no_score(colours, tmp_path):
+    def answer(received):
+        colour = reads_colours(received)
+        return completion(None, "content_filter") if colour == "grey" else f"Grey?</think>{colour}"
+
+    with MockServer(answer) as server:
+        results = run(model=server.spec, data=colours, perturb="gaussian_noise:5", out=tmp_path)
+    records = results.records()
+    clean, noisy = (
+        records.query("perturbation == 'clean'"),
+        records.query("perturbation != 'clean'"),
+    )
+    assert (set(clean.score), set(clean.finish), set(noisy.finish)) == (
+        {100},
+        {"stop"},
+        {"blocked"},
+    )
+    assert clean.answer.str.startswith("Grey?</think>").all()
+
+
 def test_a_given_room_for_thoughts_is_not_exceeded():
     reply, attempts = ask(lambda _: completion("<think>Hm", "length"), ",reasoning_tokens=5")
     assert (reply.text, reply.finish, attempts) == ("<think>Hm", "length", 1)
@@ -402,6 +422,19 @@ def test_many_refused_samples_do_not_stop_a_working_server():
     with MockServer(lambda r: failure(400) if r.text == "bad" else "fine") as server:
         outcomes = generate(load(server), [question("bad")] * 70 + [question()])
     assert [type(outcome) for outcome in outcomes] == [SampleError] * 70 + [Reply]
+
+
+def test_refused_samples_do_not_stop_a_server_that_also_limits_its_rate():
+    def answer(received):
+        if received.text == "bad":
+            return failure(400)
+        return refusals.pop() if refusals else "fine"
+
+    refusals = [failure(429)]
+    with MockServer(answer) as server:
+        outcomes = generate(load(server), [question("bad")] * 50)
+    assert {type(outcome) for outcome in outcomes} == {SampleError}
+    assert not refusals
 
 
 def test_a_server_that_is_down_stops_the_run(colours, tmp_path):

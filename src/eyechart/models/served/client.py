@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -57,36 +57,34 @@ class ChatClient:
                 return error
 
     async def _reply_or_failure(self, request: Request) -> Reply | SampleError:
+        """A trivial request tells a broken server from one that refuses some samples."""
         try:
             reply = await self._ask(request)
         except RateLimited as error:
             failure = str(error)
+            probe = self._server.complete(await self._body(_trivial(request), self._decoding))
             cause = f"The rate limit lasts more than {PATIENCE // 60} minutes: is the quota spent?"
+            await self._require(probe, cause, failure)  # Unpaced, or the wait would start again.
         except SampleError as error:
-            failure, cause = str(error), ""
+            failure = str(error)
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _SUSPICIOUS_FAILURES:
                 self._failures_in_a_row = 0
                 cause = f"{_SUSPICIOUS_FAILURES} requests in a row failed."
+                await self._require(self._ask(_trivial(request)), cause, failure)
         else:
             self._failures_in_a_row = 0
             return reply
-        if cause and not await self._answers_trivial_request(len(request.images)):
+        return SampleError(failure)  # Without the traceback, which holds the images.
+
+    async def _require(self, probe: Awaitable[object], cause: str, failure: str) -> None:
+        try:
+            await probe
+        except (SampleError, RateLimited):
             raise EyechartError(
                 f"{self._label} fails even on a trivial request. {cause} Run again to resume. "
                 f"The last failure: {failure}"
-            )
-        return SampleError(failure)  # Without the traceback, which holds the images.
-
-    async def _answers_trivial_request(self, images: int) -> bool:
-        """Tells a broken server from one that refuses some samples."""
-        grey = View(Picture(np.full((64, 64, 3), 128, np.uint8)))
-        trivial = Request((Turn("user", "Say OK.", (grey,) * images),), 16)
-        try:
-            read_reply(await self._server.complete(await self._body(trivial, self._decoding)), 16)
-        except (SampleError, RateLimited):
-            return False
-        return True
+            ) from None
 
     async def _ask(self, request: Request) -> Reply:
         first = decoding = self._decoding
@@ -128,6 +126,11 @@ class ChatClient:
             )
         room = max(decoding.reasoning_tokens, known.reasoning_tokens)
         self._decoding = replace(decoding, reasoning_tokens=room)
+
+
+def _trivial(like: Request) -> Request:
+    grey = View(Picture(np.full((64, 64, 3), 128, np.uint8)))
+    return Request((Turn("user", "Say OK.", (grey,) * len(like.images)),), 16)
 
 
 def _serve(loop: asyncio.AbstractEventLoop, connection: Connection) -> None:
