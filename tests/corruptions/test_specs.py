@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.scenes import TRANSFORMS, scene
+from support.scenes import TRANSFORMS, applied, scene
 
 import eyechart
 from eyechart.core.boxes import Box
@@ -13,10 +13,12 @@ from eyechart.core.keys import key_of
 from eyechart.core.perturbations import Context
 from eyechart.core.samples import Sample
 from eyechart.corruptions import GROUPS
+from eyechart.corruptions.quantities import Quantified
 from eyechart.study.builder import Builder
 from eyechart.study.study import condition_of
 
 DRAWN = sorted({*GROUPS["defects"]} - {"rotate", "downscale", "chat_app"})
+QUANTIFIED = [cls for cls in TRANSFORMS.values() if issubclass(cls, Quantified)]
 
 
 def specs(written):
@@ -177,3 +179,21 @@ def test_a_study_keeps_each_questions_own_box_intact_and_crops_where_it_went(tmp
         report=False,
     )
     assert results.records()["answer"].tolist() == ["seen"] * 12
+
+
+@pytest.mark.parametrize("cls", QUANTIFIED, ids=lambda cls: cls.keyword)
+@settings(max_examples=12)
+@given(st.integers(1, 50), st.integers(1, 50), st.data())
+def test_every_value_within_its_bounds_works_at_any_size(cls, height, width, data):
+    option = cls.quantity.option
+    bounds = cls.model_json_schema()["properties"][option]["anyOf"][0]
+    low, high = (
+        bounds.get(name.lower(), bounds.get(f"exclusive{name}")) for name in ("Minimum", "Maximum")
+    )
+    is_open = {"exclude_min": "minimum" not in bounds, "exclude_max": "maximum" not in bounds}
+    values = (
+        st.integers(low, high) if bounds["type"] == "integer" else st.floats(low, high, **is_open)
+    )
+    with np.errstate(invalid="raise", divide="raise"):
+        result = applied(cls(**{option: data.draw(values)}), scene(height, width), 0)
+    assert result.dtype == np.uint8 and result.size
