@@ -4,7 +4,7 @@ from types import ModuleType
 
 import pytest
 
-from eyechart.core.code_identity import code_identity
+from eyechart.core.code_identity import code_identity, running_code
 
 
 def define(source):
@@ -56,6 +56,9 @@ SOURCES = {
     "built-in method": "fill = '{}'.format\ndef model(i, p): return fill(p)",
     "range": "SIZES = range(len('{}'))\ndef model(i, p): return SIZES",
     "changed result": "def words(): return ['{}']\ndef model(i, p): return words().pop()",
+    "settings that it also writes to": (
+        "CFG = dict(w='{}')\ndef model(i, p):\n CFG.setdefault('n', 1)\n return CFG['w']"
+    ),
     "key of a log": "KEY, log = '{}', dict()\ndef model(i, p): log[KEY].append(p)",
 }
 
@@ -108,6 +111,8 @@ def test_a_partial_covers_its_arguments():
 )
 def test_counters_and_caches_do_not(source):
     model = define(source)
-    before = code_identity(model)
-    model([], "prompt")
-    assert code_identity(model) == before
+    with running_code():
+        before = code_identity(model)
+        model([], "prompt")
+        assert code_identity(model) == before
+    assert code_identity(model) == code_identity(define(source)) == before

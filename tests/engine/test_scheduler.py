@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pytest
@@ -41,10 +42,38 @@ def test_finished_places_are_refilled():
     assert model.batches == [4] * 10
 
 
-def test_out_of_memory_shrinks_the_batch_for_good():
+def test_out_of_memory_shrinks_the_batch():
     model = Echo(batch_size=8, memory=2)
     assert drive(model, [ask(str(n)) for n in range(24)]) == [*map(str, range(24))]
     assert model.batches == [2] * 12
+
+
+def test_the_batch_size_recovers_after_one_sample_that_does_not_fit():
+    class Picky(Echo):
+        def generate(self, requests):
+            if any(request.text == "huge" for request in requests):
+                raise MemoryError
+            return super().generate(requests)
+
+    def ask_or_fail(text):
+        with suppress(MemoryError):
+            return (yield from ask(text))
+
+    model = Picky(batch_size=16)
+    answers = drive(model, [ask_or_fail("huge" if n == 20 else "a") for n in range(5000)], 16)
+    assert answers.count("a") == 4999
+    assert len(model.batches) < 5000 / 16 + 6
+
+
+def test_the_batch_size_recovers_when_memory_comes_free():
+    model = Echo(batch_size=8, memory=1)
+
+    def freeing():
+        yield from ask("a")
+        model.memory = 99
+
+    drive(model, [freeing(), *(ask("b") for _ in range(400))])
+    assert model.batches[0] == 1 and model.batches[-2] == 8
 
 
 def test_out_of_memory_on_one_request_fails_that_request():

@@ -10,6 +10,7 @@ import eyechart
 from eyechart.core.attention import entropy
 from eyechart.core.boxes import Box
 from eyechart.core.calls import Attention
+from eyechart.engine.reuse import TELLING
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_judge_that_fails_gives_errors_that_the_next_run_retries(numbered, out
     broken.unlink()
     judge.asked.clear()
     [row] = run(**study).table().to_dict("records")
-    assert (row["n"], row["errors"], len(model.asked)) == (10, 0, 10)
+    assert (row["n"], row["errors"], len(model.asked)) == (10, 0, 10 + TELLING)
     assert all(any(f"qs{n}?" in prompt for n in (1, 2, 3)) for _, prompt in judge.asked)
 
 
@@ -82,7 +83,7 @@ def test_a_judge_that_passes_wrong_answers_is_refused_up_front(colours, out, len
         run(model=model, data=colours, perturb="blank", metric=metric, out=out)
     with pytest.raises(eyechart.InputError, match="cannot judge"):
         eyechart.rescore(out, metric)
-    assert len(model.asked) == 12
+    assert len(model.asked) == 12 + TELLING
     assert eyechart.load(out).table()[["metric", "score"]].values.tolist() == [["match", 100]]
 
 

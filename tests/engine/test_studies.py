@@ -7,6 +7,7 @@ from support.colours import Spy, read_colour, read_rows, run, write_rows
 
 import eyechart
 from eyechart import InputError
+from eyechart.engine.reuse import TELLING
 
 
 @pytest.fixture
@@ -55,13 +56,13 @@ def test_samples_are_drawn_by_seed_whatever_the_order_and_limit(colours, tmp_pat
     assert drawn(colours, 6, 0) not in (drawn(colours, 6, 1), {f"s{n}" for n in range(6)})
 
 
-def test_running_again_asks_nothing_and_a_wider_grid_only_what_is_new(colours, out):
+def test_running_again_asks_only_a_check_and_a_wider_grid_only_what_is_new(colours, out):
     model = Spy()
     run(model=model, data=colours, perturb="contrast:1", limit=4, out=out)
     run(model=model, data=colours, perturb="contrast:1", limit=4, out=out)
-    assert len(model.asked) == 2 * 4
+    assert len(model.asked) == 2 * 4 + TELLING
     results = run(model=model, data=colours, perturb="contrast:1-2", limit=6, out=out)
-    assert len(model.asked) == len(results.records()) == 3 * 6
+    assert len(model.asked) - 2 * TELLING == len(results.records()) == 3 * 6
 
 
 def test_a_drop_uses_the_samples_that_both_sides_have(colours, out):
@@ -80,7 +81,7 @@ def test_a_changed_prompt_or_image_is_computed_afresh(colours, out, change):
     else:
         Image.new("RGB", (30, 30), "blue").save(colours.parent / rows[0]["image"])
     results = run(model=model, data=write_rows(colours, rows), out=out)
-    assert len(model.asked) == 24 + 1
+    assert len(model.asked) == 24 + TELLING + 1
     # The old blank record must not pair with the new clean one.
     assert rows_by(results)["n"].to_dict() == {"clean": 12, "blank": 11}
 
@@ -91,7 +92,7 @@ def test_a_mended_reference_is_rescored_without_asking_again(colours, out):
     rows = read_rows(colours)
     rows[0]["answer"] = "pink"
     results = run(model=model, data=write_rows(colours, rows[:10]), out=out)
-    assert len(model.asked) == 12
+    assert len(model.asked) == 12 + TELLING
     assert rows_by(results).loc["clean", ["n", "score"]].tolist() == [10, 90]
 
 
@@ -103,7 +104,7 @@ def test_a_changed_model_is_asked_afresh_and_the_old_answers_are_kept(colours, o
     assert set(run(model=saying("blue"), data=colours, out=out).records()["answer"]) == {"blue"}
     first = saying("red")
     assert set(run(model=first, data=colours, out=out).records()["answer"]) == {"red"}
-    assert not first.asked
+    assert len(first.asked) == TELLING
 
 
 def test_a_failure_is_no_wrong_answer_and_is_retried(colours, out):
@@ -121,7 +122,7 @@ def test_a_failure_is_no_wrong_answer_and_is_retried(colours, out):
     assert set(results.records()["error"].dropna()) == {"MemoryError: no room"}
     broken.unlink()
     results = run(model=model, data=colours, out=out)
-    assert (results.errors, len(model.asked)) == (0, 12 + 4)
+    assert (results.errors, len(model.asked)) == (0, 12 + TELLING + 4)
 
 
 def test_an_empty_answer_is_an_answer(colours, out):
@@ -143,7 +144,7 @@ def test_an_interrupt_keeps_the_finished_answers(colours, out):
     assert eyechart.load(out).records()["score"].tolist() == [100] * 5
     assert eyechart.load(out).runs[0].pending == 7
     assert len(run(model=stopping, data=colours, out=out).records()) == 12
-    assert len(asked) == 12 + 1
+    assert len(asked) == 12 + 1 + 5  # The interrupted one, and a check of the stored ones.
 
 
 def test_a_truncated_image_is_named_before_inference(colours, out):

@@ -10,7 +10,7 @@ from typing import Any
 from eyechart.core import thumbnails
 from eyechart.core.calls import without_thoughts
 from eyechart.core.errors import EyechartError, InputError, SampleError
-from eyechart.core.images import ImageBytes, ImageLike, Pixels, to_pixels
+from eyechart.core.images import ImageBytes, ImageLike, Pixels, shrunk, to_pixels
 from eyechart.core.models import ModelSpec
 from eyechart.core.perturbations import Clean, Perturbation
 from eyechart.engine import checks
@@ -99,6 +99,7 @@ def attacked(
     if chain.rewriter:
         raise InputError(f"{chain.spec} needs a study: use eyechart.run, or reword the question.")
     settings = RunSettings(asked.runtime, asked.seed, asked.severity or "picture", save_images=True)
+    limit = victim.info.max_pixels
 
     def data_for(reference: str) -> DrawnData:
         row = {"id": "1", "question": question or _ANY_QUESTION, "answer": reference}
@@ -122,15 +123,17 @@ def attacked(
         if cell.crafted:
             aimed = replace(job, chain=cell.attacked or chain, may_stop=cell.may_stop)
             _, record, files = run(
-                cell.crafter, CraftUnit([aimed], cell.crafted), {"": data.scorer}
+                cell.crafter, CraftUnit([aimed], cell.crafted, max_pixels=limit), {"": data.scorer}
             )
             saved = tuple(ImageBytes(name, files[name]) for name in record.images)
             job = replace(job, crafted=record, files=saved)
-        _, record, more = run(victim, AnswerUnit([job], perturbation))
+        _, record, more = run(victim, AnswerUnit([job], perturbation, max_pixels=limit))
         reply, pixels = record.answer or "", [to_pixels((files | more)[n]) for n in record.images]
         before = reply if clean_answer is None else clean_answer
         figures = record.linf, record.l2, record.steps or 0, record.queries or 0
-        return Attacked(perturbation.spec, before, reply, *figures, pixels, images[0])
+        return Attacked(
+            perturbation.spec, before, reply, *figures, pixels, shrunk(images[0], limit)
+        )
 
     data, clean_answer = data_for(answer or "?"), None
     checks.check_grid([victim], perturbations, [chain], [data])

@@ -11,6 +11,8 @@ from typing import Any
 import pandas as pd
 
 from eyechart.api.results import Results, load
+from eyechart.core.code_identity import running_code
+from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import JudgedMetric
 from eyechart.core.models import Runtime
@@ -20,15 +22,18 @@ from eyechart.engine.driver import Driver, StudyRun
 from eyechart.engine.units import RunSettings
 from eyechart.engine.worker import Executor
 from eyechart.executors import open_executor
+from eyechart.report.outputs import REPORT, check_output
 from eyechart.store.schema import database_of
 from eyechart.store.writer import Store, check_writable, rehearsing, writing
 from eyechart.study.builder import Builder
 from eyechart.study.history import history_entry
+from eyechart.study.plugins import plugin_flags
 from eyechart.study.study import Study, resolve_study
 
 _log = logging.getLogger(__name__)
 
 
+@running_code()
 def run(
     study: str | Path | None = None,
     *,
@@ -46,6 +51,8 @@ def run(
     device: str | None = None,
     precision: str | None = None,
     batch_size: int | None = None,
+    max_requests: int | None = None,
+    timeout: float | None = None,
     workers: int | None = None,
     ray: str | None = None,
     progress: bool = True,
@@ -73,8 +80,16 @@ def run(
         "device": device,
         "precision": precision,
         "batch_size": batch_size,
+        "max_requests": max_requests,
+        "timeout": timeout,
     }
     resolved = resolve_study(study, overrides)
+    if resolved.settings.max_requests and (ray or (workers or 1) > 1):
+        raise InputError(
+            "--max-requests is counted in one process. Leave out --workers and --ray: a server is "
+            "asked many things at once all the same."
+        )
+    check_output(folder_of(resolved) / REPORT, "report")
     with closing(open_executor(workers, ray)) as executor:
         complete = fill_store(resolved, executor, progress)
     results = load(folder_of(resolved))
@@ -110,8 +125,9 @@ def dry_run(
     resolved = resolve_study(study, overrides)
     inputs = read_inputs(resolved)
     check_writable(folder_of(resolved))
+    check_output(folder_of(resolved) / REPORT, "report")
     with closing(open_executor(workers, ray)) as executor, rehearsing(folder_of(resolved)) as store:
-        planned = StudyRun(store, executor, resolved, inputs)
+        planned = StudyRun(store, executor, resolved, inputs, rechecks=False)
         planned.check_servers()
         rewrites = sum(len(jobs) for _, jobs in planned.missing_rewrites())
         stored_verdicts = {data: s.judge_calls() for data, s in planned.scorings.items()}
@@ -126,6 +142,7 @@ def dry_run(
                     "metric": drawn.metric.spec,
                     "samples": len(drawn.drawn),
                     "cells": len(block.cell_ids),
+                    "reused": block.reused,
                     "answers": block.answers,
                     "attack_images": block.crafts.total(),
                     "gradient_steps": block.gradient_steps,
@@ -136,6 +153,7 @@ def dry_run(
     return pd.DataFrame(rows)
 
 
+@running_code()
 def rescore(
     folder: str | Path,
     metric: Any,
@@ -149,6 +167,7 @@ def rescore(
     chosen = Builder().metric(metric)
     folder = Path(folder).expanduser()
     database_of(folder)
+    check_output(folder / REPORT, "report")
     with closing(open_executor(None, None)) as executor, writing(folder) as store:
         settings = RunSettings(Runtime(device, None, batch_size))
         Driver(store, executor, settings, progress).rescore(dict.fromkeys(store.metrics(), chosen))
@@ -172,7 +191,9 @@ def scored_by(folder: Path, metrics: Mapping[str, str]) -> RunData:
 def _note_rescoring(store: Store, metric: str) -> None:
     """So that the commands in the report repeat the figures that it shows."""
     for last in store.grid.history()[-1:]:
-        command = shlex.join(["eyechart", "rescore", str(store.folder), "--metric", metric])
+        command = shlex.join(
+            ["eyechart", "rescore", str(store.folder), "--metric", metric, *plugin_flags()]
+        )
         store.grid.add_history(history_entry(last["study"] | {"metric": metric}, command, {}))
 
 

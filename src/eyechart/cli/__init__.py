@@ -10,6 +10,7 @@ import typer
 
 from eyechart.cli import reading, running
 from eyechart.core.errors import EyechartError, InputError
+from eyechart.core.secrets import out_of_message
 
 _BAD_INPUT = (InputError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
 
@@ -48,5 +49,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (EyechartError, OSError) as error:
         if os.environ.get("EYECHART_TRACEBACK"):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {out_of_message(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)

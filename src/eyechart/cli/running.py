@@ -58,6 +58,12 @@ def run(
     device: Device = None,
     precision: Precision = None,
     batch_size: BatchSize = None,
+    max_requests: Annotated[
+        int | None, Option(metavar="N", min=1, help="Stop after so many to servers and functions.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For one answer of a function.")
+    ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="A process per GPU or share of the cores.")
     ] = None,
@@ -82,6 +88,8 @@ def run(
         "device": device,
         "precision": precision,
         "batch_size": batch_size,
+        "max_requests": max_requests,
+        "timeout": timeout,
         "workers": workers,
         "ray": ray,
     }

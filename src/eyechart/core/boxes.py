@@ -34,6 +34,9 @@ class Box(NamedTuple):
         limits = (width, height, width, height)
         return Box(*(min(max(value, 0), top) for value, top in zip(self, limits, strict=True)))
 
+    def scaled(self, x: float, y: float) -> "Box":
+        return Box(self.x1 * x, self.y1 * y, self.x2 * x, self.y2 * y)
+
     def iou(self, other: "Box") -> float:
         shared = Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:])).area
         union = self.area + other.area - shared

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from eyechart.core import secrets
 from eyechart.core.keys import key_of
 
 _NEEDS_BRACKETS = frozenset(",+[]=\\")
@@ -26,8 +27,14 @@ class Component(BaseModel):
     """The option that a bare value sets."""
     main_is_bare: ClassVar[bool] = True
     """Whether the canonical spec writes the main option without its key."""
+    is_named: ClassVar[bool] = True
+    """False if it lives in one Python process, so that no command can name it."""
     version: ClassVar[int | str] = 1
     """Raise it when the same options give other results, so that stored ones are not reused."""
+
+    def model_post_init(self, context: Any, /) -> None:
+        for name, value in self:
+            secrets.remember(name, value)
 
     @property
     def head(self) -> str:
@@ -50,7 +57,7 @@ class Component(BaseModel):
             if name in hidden or written[name] is None or (is_default and name != self.main):
                 continue
             key = "" if name == self.main and self.main_is_bare else f"{name}="
-            options.append(key + _format(written[name]))
+            options.append(key + _format(_masked(name, written[name])))
         return f"{self.head}:{','.join(options)}" if options else self.head
 
     def identity(self, *ignored: str) -> str:
@@ -74,6 +81,12 @@ class Component(BaseModel):
         plain = self.model_dump(mode="json", exclude=set(nested))
         merged = plain | nested
         return {name: merged[name] for name in type(self).model_fields if name in merged}
+
+
+def _masked(name: str, value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(key, inner) for key, inner in value.items()}
+    return secrets.MASK if isinstance(value, str) and secrets.is_secret(name) else value
 
 
 def _format(value: object) -> str:

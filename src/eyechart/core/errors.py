@@ -3,6 +3,11 @@
 import difflib
 from collections.abc import Iterable
 
+from eyechart.core.secrets import out_of_message
+
+FAILURES = (Exception, SystemExit)
+"""What a user's code may raise on one sample. Its `sys.exit()` must not end the run."""
+
 
 class EyechartError(Exception):
     """The run cannot go on (exit code 1)."""
@@ -26,6 +31,5 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
 
 def explain(error: BaseException) -> str:
     """The text that an error record keeps."""
-    if isinstance(error, SampleError | EyechartError):
-        return str(error)
-    return f"{type(error).__name__}: {error}"
+    is_ours = isinstance(error, SampleError | EyechartError)
+    return out_of_message(str(error) if is_ours else f"{type(error).__name__}: {error}")

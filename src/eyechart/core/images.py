@@ -212,6 +212,20 @@ def _encoded(pixels: Pixels, suffix: str, *settings: int) -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
 
 
+def shrunk_size(size: tuple[int, int], max_pixels: int | None) -> tuple[int, int]:
+    scale = min((max_pixels / (size[0] * size[1])) ** 0.5, 1) if max_pixels else 1
+    return max(int(size[0] * scale), 1), max(int(size[1] * scale), 1)
+
+
+def shrunk(pixels: Pixels, max_pixels: int | None) -> Pixels:
+    import cv2
+
+    size = pixels.shape[1], pixels.shape[0]
+    if (smaller := shrunk_size(size, max_pixels)) == size:
+        return pixels
+    return np.asarray(cv2.resize(pixels, smaller, interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def pixel_digest(pixels: Pixels) -> str:
     return digest(str(pixels.shape).encode(), np.ascontiguousarray(pixels).data)
 

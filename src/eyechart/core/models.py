@@ -34,6 +34,8 @@ class Runtime:
     device: str | None = None
     precision: Precision | None = None
     batch_size: int | None = None
+    timeout: float | None = None
+    """The seconds that a function may take for one answer."""
 
 
 @dataclass(frozen=True)

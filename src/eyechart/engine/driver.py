@@ -1,9 +1,12 @@
 """Runs a study's stages in order: rewrite, craft, answer, score. Only the driver writes."""
 
 import logging
+import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from eyechart.core.calls import Reply
@@ -16,9 +19,12 @@ from eyechart.core.strategies import Chain, Rewriter
 from eyechart.engine.checks import models_used, needs_of
 from eyechart.engine.drawing import DrawnData
 from eyechart.engine.plan import enter_study
+from eyechart.engine.reuse import Recheck, with_kept_defaults
+from eyechart.engine.scheduler import Allowance
 from eyechart.engine.scoring import Scoring
 from eyechart.engine.units import Result, RunSettings, Stage, TextJob, TextUnit, Unit
 from eyechart.engine.worker import Executor
+from eyechart.store.crashes import Crashes
 from eyechart.store.writer import Store
 from eyechart.study.history import history_entry, run_command
 from eyechart.study.study import Study
@@ -66,7 +72,7 @@ class Driver:
             return
         try:
             with progress_bar(title, total, self.progress) as advance:
-                for results in self.executor.run(stage, chain([first], units)):
+                for results in self._results(stage, chain([first], units)):
                     for result in results:
                         for name, content in result.files.items():
                             self.store.add_file(name, content)
@@ -81,6 +87,31 @@ class Driver:
             before_commit()
             self.store.commit()
 
+    @cached_property
+    def crashes(self) -> Crashes:
+        return Crashes(self.store.folder)
+
+    def _results(self, stage: Stage, units: Iterator[Unit]) -> Iterator[list[Result]]:
+        """Jobs that a run died on come last and alone. If one kills it again, it is an error."""
+        counts, suspects = self.crashes.counts, list[Unit]()
+
+        def others() -> Iterator[Unit]:
+            for unit in units:
+                suspects.extend(replace(unit, jobs=[j]) for j in unit.jobs if j.key in counts)
+                if jobs := [job for job in unit.jobs if job.key not in counts]:
+                    yield replace(unit, jobs=jobs)
+
+        with self.crashes.watching(patient=stage.model.info.local) as note:
+            stage = replace(stage, note=note)
+            yield from self.executor.run(stage, others() if counts else units)
+            for unit in suspects:
+                self.store.commit()
+                if counts[unit.jobs[0].key] > 1:
+                    yield unit.failed(f"The run hung or died twice on {unit.name}.")
+                else:
+                    _log.warning("The last run stopped on %s. Trying it alone.", unit.name)
+                    yield from self.executor.run(stage, iter([unit]))
+
     def ask(self, model: ModelSpec, units: Iterable[Unit]) -> Iterator[Result]:
         """For replies that are not stored, so that nothing is committed."""
         return chain.from_iterable(self.executor.run(Stage(model, self.settings), iter(units)))
@@ -90,7 +121,7 @@ class Driver:
         trials = {}
         for sample, answer, score in judge.trials():
             job = TextJob.of(self.settings.of_model(judge.model), judge.request(sample, answer))
-            if self.store.outputs.reply(job.key) is None:
+            if not judge.model.info.local or self.store.outputs.reply(job.key) is None:
                 trials[job.key] = job, sample, answer, score
         units = [TextUnit([job]) for job, *_ in trials.values()]
         for key, record, _ in self.ask(judge.model, units) if units else ():
@@ -134,7 +165,10 @@ class StudyRun:
         study: Study,
         data: Sequence[DrawnData],
         progress: bool = False,
+        rechecks: bool = True,
     ) -> None:
+        is_named = study.metric is not None
+        data = [with_kept_defaults(store, *d, is_named) for d in zip(study.data, data, strict=True)]
         self._store, self._study, self._data = store, study, data
         self._models = models_used(study, data)
         self._failed_rewrites: dict[str, str] = {}
@@ -145,8 +179,21 @@ class StudyRun:
         settings = RunSettings(
             asked.runtime, asked.seed, severity, asked.attention, asked.save_images
         )
+        if severity == "pixels" and not asked.severity:
+            _log.warning("This run keeps its definition of severity: ImageNet-C's, in pixels.")
+        allowance = Allowance(asked.max_requests or math.inf)
+        unshrunk = store.grid.setting("unshrunk") or ()
+        settings = replace(settings, unshrunk=unshrunk, allowance=allowance)
         self._driver = driver = Driver(store, executor, settings, progress)
         driver.settle_precision(self._models)
+        recheck, identities = Recheck(store, study, data, driver.ask, self._rewritten), {}
+        for model in {m.identity(): m for m in study.models if not m.info.local}.values():
+            latest = store.grid.generations(model.label, model.identity())[0]
+            identities[model.identity()] = latest
+            driver.settings = replace(driver.settings, identities=identities)
+            if rechecks:
+                identities[model.identity()] = recheck.identity_of(model, driver.settings)
+        self.rechecked = recheck.asked
         self.blocks = enter_study(store, study, data, driver.settings)
         metrics = {block.data_id: block.data.metric for block in self.blocks}
         for number, before in store.metrics().items():
@@ -157,12 +204,14 @@ class StudyRun:
         self.scorings = {n: Scoring(store, n, m, driver.settings) for n, m in metrics.items()}
 
     def execute(self) -> None:
+        has_work = any(block.answers for block in self.blocks)
         self.check_servers()
-        self._note_history()
+        self._note_history(has_work)
         for scoring in self.scorings.values():
-            if isinstance(scoring.metric, JudgedMetric):
+            if isinstance(scoring.metric, JudgedMetric) and (has_work or scoring.judge_calls()):
                 self._driver.try_judge(scoring.metric)
         self._store.commit()
+        self._say_what_is_reused()
         for rewriter, jobs in self.missing_rewrites():
             self._rewrite(rewriter, jobs)
         for source in filter(None, (p.source for p in self._study.perturbations)):
@@ -172,6 +221,15 @@ class StudyRun:
             self._answer(model)
         for scoring in self.scorings.values():
             self._driver.score(scoring)
+        self._driver.crashes.forgive()
+
+    def _say_what_is_reused(self) -> None:
+        reused, new = (sum(b.reused for b in self.blocks), sum(b.answers for b in self.blocks))
+        checked = f", after asking {self.rechecked} again as a check" if self.rechecked else ""
+        said = f"Reusing {reused:,} stored answers{checked}; {new:,} to do."
+        if self._driver.progress:
+            print(said, file=sys.stderr)
+        _log.info(said)
 
     def check_servers(self) -> None:
         if any(block.answers for block in self.blocks):
@@ -185,16 +243,15 @@ class StudyRun:
             for b in self.blocks
         )
 
-    def _note_history(self) -> None:
+    def _note_history(self, has_work: bool) -> None:
         study, settings = self._study, self._driver.settings
         written = study.as_written() | {"severity": settings.severity}
         written["precision"] = settings.runtime.precision or written["precision"]
         history = self._store.grid.history()
-        has_work = any(block.answers for block in self.blocks)
         if has_work or not history or history[-1]["study"] != written:
             uses_torch = has_work and any(model.info.local for model in self._models)
             hardware = self._driver.executor.inspect(settings.runtime)[1] if uses_torch else {}
-            command = run_command(written | {"perturb": study.perturb_flags}, self._store.folder)
+            command = run_command(study, written, self._store.folder)
             self._store.grid.add_history(history_entry(written, command, hardware))
 
     def missing_rewrites(self) -> Iterator[tuple[Rewriter, list[TextJob]]]:

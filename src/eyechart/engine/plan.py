@@ -7,7 +7,7 @@ made against `direct` serves every strategy, and `on=both` is free where nothing
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -103,11 +103,22 @@ class PlannedCell:
         supplied = self.data.supplied.get(id(self.perturbation))
         return supplied[drawn.sample.id] if supplied else ((), "")
 
+    @cached_property
+    def max_pixels(self) -> int | None:
+        is_kept_whole = self.settings.of_model(self.model)[0] in self.settings.unshrunk
+        return None if is_kept_whole else self.model.info.max_pixels
+
+    def _given(self, drawn: DrawnSample, key: str) -> str:
+        """The sample's key, with that of all else that it is shown with."""
+        limit = self.max_pixels
+        is_shrunk = limit and any(width * height > limit for width, height in drawn.sizes)
+        return key + self.supplied(drawn)[1] + (f" in {limit} pixels" if is_shrunk else "")
+
     def craft_key(self, drawn: DrawnSample) -> str | None:
         if self._craft_key is None or self.crafted is None:
             return None
         given = drawn.image_key if self.crafted.scope == "image" else drawn.key
-        return digest((self._craft_key + given + self.supplied(drawn)[1]).encode())
+        return digest((self._craft_key + self._given(drawn, given)).encode())
 
     @cached_property
     def _uses_labels(self) -> bool:
@@ -116,7 +127,7 @@ class PlannedCell:
 
     def answer_key(self, drawn: DrawnSample) -> str:
         given = drawn.key if self._uses_labels else drawn.prompt_key
-        return digest((self.key + given + self.supplied(drawn)[1]).encode())
+        return digest((self.key + self._given(drawn, given)).encode())
 
 
 class Slot(NamedTuple):
@@ -125,6 +136,11 @@ class Slot(NamedTuple):
     cell: PlannedCell
     drawn: DrawnSample
     key: str
+
+    def job(self, rewrite: Rewrite) -> Job:
+        cell, drawn, key = self
+        question = rewrite(cell.chain, drawn.sample.question)
+        return Job(key, drawn, cell.chain, question, files=cell.supplied(drawn)[0])
 
 
 @dataclass
@@ -137,6 +153,7 @@ class Block:
     data_id: int
     sample_ids: dict[str, int]
     cell_ids: dict[PlannedCell, int] = field(default_factory=dict)
+    reused: int = 0
     answers: int = 0
     """How many are still to do, as counted by `count_work`."""
     crafts: Counter[str] = field(default_factory=Counter)
@@ -154,16 +171,17 @@ class Block:
                 page = []
         yield page
 
-    def pending(self) -> Iterator[list[Slot]]:
+    def pending(self, counting: bool = False) -> Iterator[list[Slot]]:
         """Pages of the records that lack an answer, each key once."""
         for page in self.pages():
             done = self.store.outputs.answered(slot.key for slot in page)
+            self.reused += len(done) * counting
             first: dict[str, Slot] = {}
             yield [s for s in page if s.key not in done and first.setdefault(s.key, s) is s]
 
     def count_work(self, counted: set[str]) -> None:
         """`counted` has the attack images of other blocks: one can serve several models."""
-        for page in self.pending():
+        for page in self.pending(counting=True):
             self.answers += len(page)
             for key, (cell, _, _) in self._missing_crafts(page).items():
                 if key not in counted:
@@ -185,7 +203,7 @@ class Block:
                     self.store.outputs.add("crafts", key, Record("error", str(error)))
                     continue
                 assert cell.crafted is not None
-                unit = CraftUnit([], cell.crafted, self.data.name)
+                unit = CraftUnit([], cell.crafted, self.data.name, max_pixels=cell.max_pixels)
                 unit = units.setdefault((drawn.image_key, id(cell.perturbation)), unit)
                 unit.jobs.append(Job(key, drawn, chain, question, cell.may_stop, None, files))
             yield from units.values()
@@ -199,7 +217,11 @@ class Block:
             for slot in page:
                 cell, drawn, key = slot
                 try:
-                    job = self.job(slot, rewrite, crafts.get(cell.craft_key(drawn) or ""))
+                    job = slot.job(rewrite)
+                    if crafted := crafts.get(cell.craft_key(drawn) or ""):
+                        job = replace(job, crafted=crafted, files=self._files(crafted))
+                        if not job.files:
+                            raise SampleError(crafted.error)
                 except SampleError as error:  # An earlier stage failed for this record.
                     self.store.outputs.add("answers", key, Record("error", str(error)))
                     continue
@@ -209,14 +231,7 @@ class Block:
                 jobs[shown].append(job)
             for shown, cell in cells.items():
                 is_example = jobs[shown][0].drawn.image_key in examples
-                yield AnswerUnit(jobs[shown], cell.perturbation, is_example=is_example)
-
-    def job(self, slot: Slot, rewrite: Rewrite, crafted: Record | None = None) -> Job:
-        cell, drawn, key = slot
-        question, files = rewrite(cell.chain, drawn.sample.question), cell.supplied(drawn)[0]
-        if crafted and not (files := self._files(crafted)):
-            raise SampleError(crafted.error)
-        return Job(key, drawn, cell.chain, question, False, crafted, files)
+                yield AnswerUnit(jobs[shown], cell.perturbation, "", is_example, cell.max_pixels)
 
     def _crafts(self, page: list[Slot]) -> dict[str, Record]:
         keys = (cell.craft_key(drawn) for cell, drawn, _ in page)

@@ -1,21 +1,26 @@
 """Runs many sequential tasks at once, and serves their calls in batches."""
 
+import math
 import traceback
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from eyechart.core.calls import Call, Host, Steps
-from eyechart.core.errors import EyechartError
+from eyechart.core.calls import Call, Host, Request, Steps
+from eyechart.core.errors import FAILURES, EyechartError
 
 T = TypeVar("T")
+Waiting: TypeAlias = list[tuple[Steps[T], Call]]
+
+_GOOD_BATCHES_TO_GROW = 16
 
 
 @dataclass
-class _Waiting(Generic[T]):
-    task: Steps[T]
-    call: Call
+class Allowance:
+    """How many requests a run may still send."""
+
+    left: float = math.inf
 
 
 class Scheduler:
@@ -23,45 +28,59 @@ class Scheduler:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._shrunk: dict[Hashable, int] = {}
+        self._shrunk: dict[Hashable, float] = {}
+        """The batch size since memory ran out. Each batch that fits raises it a little."""
+        self._allowance = Allowance()
         self._in_flight: dict[Future[Any], Steps[Any]] = {}
 
-    def run(self, bundles: Iterable[Iterable[Steps[T]]], width: int) -> Iterator[list[T]]:
+    def run(
+        self,
+        bundles: Iterable[Sequence[Steps[T]]],
+        width: int,
+        allowance: Allowance | None = None,
+    ) -> Iterator[list[T]]:
         """Yield the results of the tasks that have finished, after each batch.
 
         About `width` tasks are under way at a time. Those of one bundle start together, so that
-        they can share the work on their image. A failed call is raised inside its task.
+        they can share the work on their image; an empty one means "not yet". A failed call
+        is raised inside its task.
         """
+        self._allowance = allowance or Allowance()
         try:
             yield from self._run(iter(bundles), width)
         finally:
             while self._in_flight:
                 self._in_flight.popitem()[0].cancel()
+        if self._allowance.left < 0:
+            raise EyechartError(
+                "The run has sent as many requests as --max-requests allows. Their answers are "
+                "kept, and the same command goes on from here."
+            )
 
-    def _run(self, supply: Iterator[Iterable[Steps[T]]], width: int) -> Iterator[list[T]]:
-        waiting: list[_Waiting[T]] = []
+    def _run(self, supply: Iterator[Sequence[Steps[T]]], width: int) -> Iterator[list[T]]:
+        waiting: Waiting[T] = []
         while True:
             finished: list[T] = []
-            room = width - len(self._in_flight)
-            while (
-                len(waiting) + len(finished) < room and (bundle := next(supply, None)) is not None
-            ):
+            room = width - len(self._in_flight) if self._allowance.left >= 0 else 0
+            while len(waiting) + len(finished) < room and (bundle := next(supply, None)):
                 for task in bundle:
                     _resume(task, None, waiting, finished)
             if finished:
                 yield finished
             elif not waiting and not self._in_flight:
                 return
-            groups: dict[Hashable, list[_Waiting[T]]] = {}
-            for entry in waiting:
-                groups.setdefault(entry.call.group, []).append(entry)
+            groups: dict[Hashable, Waiting[T]] = {}
+            for task, call in waiting:
+                self._allowance.left -= isinstance(call, Request)
+                if self._allowance.left >= 0:
+                    groups.setdefault(call.group, []).append((task, call))
             waiting = []
             for group in groups.values():
                 yield from self._serve_group(group, waiting)
             if self._in_flight and not groups and not finished:
                 yield from self._collect(waiting)
 
-    def _collect(self, waiting: list[_Waiting[T]]) -> Iterator[list[T]]:
+    def _collect(self, waiting: Waiting[T]) -> Iterator[list[T]]:
         """Wait for a server. Its answers come before a failure that ends the run."""
         done, _ = wait(self._in_flight, return_when=FIRST_COMPLETED)
         for future in sorted(done, key=lambda f: isinstance(_outcome(f), EyechartError)):
@@ -70,23 +89,22 @@ class Scheduler:
             if finished:
                 yield finished
 
-    def _serve_group(
-        self, group: list[_Waiting[T]], waiting: list[_Waiting[T]]
-    ) -> Iterator[list[T]]:
-        first = group[0].call
+    def _serve_group(self, group: Waiting[T], waiting: Waiting[T]) -> Iterator[list[T]]:
+        first = group[0][1]
         while group:
-            size = self._shrunk.get(first.group) or first.batch_size(self._host)
+            size, most = first.batch_size(self._host), self._shrunk.get(first.group, math.inf)
             # A small remainder rides along: it may share an image with the batch before it.
-            if first.group not in self._shrunk and len(group) < size * 1.5:
-                size = len(group)
+            size = int(min(len(group) if len(group) < size * 1.5 else size, most))
             batch, group = group[:size], group[size:]
             finished: list[T] = []
-            results = self._serve([entry.call for entry in batch])
-            for entry, result in zip(batch, results, strict=True):
+            results = self._serve([call for _, call in batch])
+            if self._shrunk.get(first.group) == most:
+                self._shrunk[first.group] *= 2 ** (1 / _GOOD_BATCHES_TO_GROW)
+            for (task, _), result in zip(batch, results, strict=True):
                 if isinstance(result, Future):
-                    self._in_flight[result] = entry.task
+                    self._in_flight[result] = task
                 else:
-                    _resume(entry.task, result, waiting, finished)
+                    _resume(task, result, waiting, finished)
             if finished:
                 yield finished
 
@@ -96,13 +114,14 @@ class Scheduler:
             return calls[0].serve(calls, self._host)
         except EyechartError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             traceback.clear_frames(error.__traceback__)  # They hold the batch's tensors.
-            if len(calls) == 1:
-                return [error]
-            half = len(calls) // 2
+            group, half = calls[0].group, len(calls) // 2
             if _is_out_of_memory(error):
-                self._shrunk[calls[0].group] = half
+                # One that does not fit alone was the cause, and not the size of its batch.
+                self._shrunk[group] = half or math.inf
+            if not half:
+                return [error]
         return [*self._serve(calls[:half]), *self._serve(calls[half:])]
 
 
@@ -110,16 +129,16 @@ def _outcome(future: Future[Any]) -> Any:
     return future.exception() or future.result()
 
 
-def _resume(task: Steps[T], result: Any, waiting: list[_Waiting[T]], finished: list[T]) -> None:
+def _resume(task: Steps[T], result: Any, waiting: Waiting[T], finished: list[T]) -> None:
     try:
-        call = task.throw(result) if isinstance(result, Exception) else task.send(result)
+        call = task.throw(result) if isinstance(result, FAILURES) else task.send(result)
     except StopIteration as stop:
         finished.append(stop.value)
     else:
-        waiting.append(_Waiting(task, call))
+        waiting.append((task, call))
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def _is_out_of_memory(error: BaseException) -> bool:
     # On the CPU, torch raises a plain RuntimeError.
     text = str(error).lower()
     return isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text

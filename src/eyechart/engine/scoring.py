@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from eyechart.core.calls import Reply, without_thoughts
-from eyechart.core.errors import EyechartError, InputError, SampleError, explain
+from eyechart.core.errors import FAILURES, EyechartError, InputError, SampleError, explain
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import Grade, JudgedMetric, Metric, RuleMetric, Scorer
 from eyechart.core.samples import Sample
@@ -74,7 +74,7 @@ class Scoring:
             grades = grade(self._rule, samples, replies, self.metric.ceiling)
         except EyechartError:
             raise
-        except Exception as error:  # A plug-in metric can fail on one answer.
+        except FAILURES as error:  # A plug-in metric can fail on one answer.
             if len(page) == 1:
                 return self._add([(page[0], f"No score: {explain(error)}")])
             for record in page:
@@ -165,7 +165,7 @@ def best_constant(
     candidates = [*letters, *(answer for answer, _ in counts.most_common(room))]
 
     def total(answer: str) -> float:
-        with suppress(Exception):  # Scoring the winner reports the cause.
+        with suppress(*FAILURES):  # Scoring the winner reports the cause.
             return sum(score(samples, [answer] * len(samples)))
         return -1.0
 

@@ -1,7 +1,8 @@
 """Work units: what executors carry to workers, what is done with them, and what comes back."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import islice
@@ -9,8 +10,16 @@ from typing import Any, NamedTuple, Self
 
 from eyechart.core import attention, thumbnails
 from eyechart.core.calls import Attend, Reply, Request, Steps
-from eyechart.core.errors import EyechartError, SampleError, explain
-from eyechart.core.images import ImageBytes, ImageSource, Pixels, to_pixels, to_png
+from eyechart.core.errors import FAILURES, EyechartError, SampleError, explain
+from eyechart.core.images import (
+    ImageBytes,
+    ImageSource,
+    Pixels,
+    shrunk,
+    shrunk_size,
+    to_pixels,
+    to_png,
+)
 from eyechart.core.keys import digest, key_of
 from eyechart.core.metrics import Scorer
 from eyechart.core.models import Capability, ModelSpec, Runtime
@@ -21,6 +30,9 @@ from eyechart.core.strategies import Chain
 from eyechart.core.threats import L2, Linf
 from eyechart.core.victims import Transcript, Victim
 from eyechart.core.views import Picture, View
+from eyechart.engine.scheduler import Allowance
+
+_BYTES_PER_VALUE_UNDER_ATTACK = 32
 
 
 @dataclass(frozen=True)
@@ -32,11 +44,17 @@ class RunSettings:
     severity: SeverityScale = "picture"
     attention: bool = False
     save_images: bool = False
+    identities: Mapping[str, str] = field(default_factory=dict)
+    """By fingerprint, the generation of each model whose weights cannot be seen."""
+    unshrunk: Sequence[str] = ()
+    """The models that this run has always sent whole images."""
+    allowance: Allowance = field(default_factory=Allowance)
 
     def of_model(self, model: ModelSpec) -> tuple[str, str | None]:
         """Its identity and its precision."""
         local = self.runtime.precision if model.info.local else None
-        return model.identity(), model.info.precision or local
+        identity = model.identity()
+        return self.identities.get(identity, identity), model.info.precision or local
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,8 @@ class Stage:
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
     """By data set, for attacks."""
     crafts: bool = False
+    note: Callable[[Iterable[str]], None] | None = None
+    """Is told the keys of the jobs under way, by a worker that would take the run down with it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,9 +124,17 @@ class Unit(ABC):
     def tasks(self, stage: Stage, model: Any) -> dict[str, Steps[Result]]:
         try:
             started: list[Steps[Result] | str] = [*self.start(stage, model)]
-        except Exception as error:
+        except FAILURES as error:
             started = [explain(error)] * len(self.jobs)
         return {j.key: _guarded(j.key, task) for j, task in zip(self.jobs, started, strict=True)}
+
+    @property
+    def name(self) -> str:
+        return "a rewrite or a verdict"
+
+    def memory(self, model: Any) -> int:
+        """About how many bytes each job holds while it is under way."""
+        return 0
 
     def portable(self) -> Self:
         """The same unit with its images inside, for a worker that has no access to the files."""
@@ -123,7 +151,7 @@ def _guarded(key: str, task: Steps[Result] | str) -> Steps[Result]:
         return (yield from task)
     except EyechartError:
         raise
-    except Exception as error:
+    except FAILURES as error:
         return Result(key, Record("error", explain(error)), {})
 
 
@@ -141,6 +169,20 @@ class ImageUnit(Unit):
     perturbation: Perturbation
     data: str = ""
     is_example: bool = False
+    max_pixels: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"the sample {self.jobs[0].drawn.sample.id} under {self.perturbation.spec}"
+
+    def memory(self, model: Any) -> int:
+        job = self.jobs[0]
+        size = sum(3 * math.prod(shrunk_size(size, self.max_pixels)) for size in job.drawn.sizes)
+        if self.perturbation.needs and (not job.crafted or self.perturbation.on == "both"):
+            is_here = set(self.perturbation.needs) != {"answers"} and model.device == "cpu"
+            return size * (_BYTES_PER_VALUE_UNDER_ATTACK if is_here else 4)
+        # The jobs share the clean and the perturbed image, and a strategy may filter its own.
+        return 2 * size // len(self.jobs) + size * any(one.chain.links for one in self.jobs)
 
     def portable(self) -> Self:
         @lru_cache(None)
@@ -157,16 +199,21 @@ class ImageUnit(Unit):
     def _clean(self, model: Any) -> list[Sample[Pixels]]:
         """Each job's sample, on the perturbation's canvas."""
         first = self.jobs[0].drawn
-        images = decoded(first.sample.images, first.image_keys)
+        images = decoded(first.sample.images, first.image_keys, self.max_pixels)
         samples = [job.drawn.sample.with_images(images) for job in self.jobs]
         if self.perturbation.canvas == "model":
             images = [model.canvas(image) for image in images]
             return [replace(sample.with_images(images), boxes=()) for sample in samples]
-        return samples
+        x, y = (new / old for new, old in zip(images[0].shape[1::-1], first.sizes[0], strict=True))
+        if x == y == 1:
+            return samples
+        return [replace(s, boxes=tuple(box.scaled(x, y) for box in s.boxes)) for s in samples]
 
     def _context(self, stage: Stage, model: Any, job: Job, record: Record) -> Context:
         settings = stage.settings
-        supplied = to_pixels(job.files[0].read()) if job.files and not job.crafted else None
+        supplied = None
+        if job.files and not job.crafted:
+            supplied = shrunk(to_pixels(job.files[0].read()), self.max_pixels)
         encoder = self.perturbation.encoder
         context = Context(settings.seed, settings.severity, model, encoder=encoder)
         return replace(context, supplied=supplied, record=record)
@@ -304,13 +351,15 @@ def images_alone(images: Sequence[Pixels]) -> Sample[Pixels]:
 
 
 @lru_cache(2)
-def decoded(images: tuple[ImageSource, ...], keys: tuple[str, ...]) -> list[Pixels]:
+def decoded(
+    images: tuple[ImageSource, ...], keys: tuple[str, ...], max_pixels: int | None
+) -> list[Pixels]:
     found = []
     for image, key in zip(images, keys, strict=True):
         encoded = image.read()
         if digest(encoded) != key:
             raise SampleError(f"{image.name} changed while the study was running.")
-        found.append(to_pixels(encoded, image.name))
+        found.append(shrunk(to_pixels(encoded, image.name), max_pixels))
         found[-1].flags.writeable = False
     return found
 

@@ -2,8 +2,9 @@
 
 import gc
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from eyechart.core.calls import Steps
@@ -12,7 +13,11 @@ from eyechart.engine.checks import lacking
 from eyechart.engine.scheduler import Scheduler
 from eyechart.engine.units import Result, Stage, Unit, decoded
 
+Tasks = dict[str, Steps[Result]]
+
 _MOST_UNITS_AHEAD = 16
+_BYTES_AHEAD = 150_000_000
+_BYTES_UNDER_WAY = 500_000_000
 
 
 class Executor(Protocol):
@@ -70,7 +75,9 @@ class Worker:
         with ThreadPoolExecutor(1, "eyechart-images") as pool:
             try:
                 ahead = min(width, _MOST_UNITS_AHEAD)
-                yield from self._scheduler.run(self._prepared(stage, units, pool, ahead), width)
+                bundles = _admitted(self._prepared(stage, units, pool, ahead), stage.note)
+                allowance = None if stage.model.info.local else stage.settings.allowance
+                yield from self._scheduler.run(bundles, width, allowance)
             finally:
                 pool.shutdown(cancel_futures=True)
 
@@ -83,12 +90,34 @@ class Worker:
 
     def _prepared(
         self, stage: Stage, units: Iterator[Unit], pool: ThreadPoolExecutor, ahead: int
-    ) -> Iterator[Iterable[Steps[Result]]]:
+    ) -> Iterator[tuple[Tasks, int]]:
         """Decode and corrupt the next images while the model works on these."""
-        queue: deque[Future[dict[str, Steps[Result]]]] = deque()
-        for unit in units:
-            queue.append(pool.submit(unit.tasks, stage, self.model))
-            if len(queue) > ahead:
-                yield queue.popleft().result().values()
-        while queue:
-            yield queue.popleft().result().values()
+        queue: deque[tuple[Future[Tasks], int]] = deque()
+        for unit in chain(units, [None]):
+            if unit:
+                queue.append((pool.submit(unit.tasks, stage, self.model), unit.memory(self.model)))
+            while queue and (
+                not unit or len(queue) > ahead or sum(size for _, size in queue) > _BYTES_AHEAD
+            ):
+                yield queue[0][0].result(), queue.popleft()[1]
+
+
+def _admitted(
+    prepared: Iterator[tuple[Tasks, int]], note: Callable[[Iterable[str]], None] | None
+) -> Iterator[list[Steps[Result]]]:
+    """Starts no more tasks than fit in memory, however many questions a large photo has."""
+    under_way: dict[str, int] = {}
+
+    def tracked(key: str, task: Steps[Result]) -> Steps[Result]:
+        result = yield from task
+        del under_way[key]
+        return result
+
+    for tasks, size in prepared:
+        while tasks:
+            room = (_BYTES_UNDER_WAY - sum(under_way.values())) // max(size, 1)
+            keys = list(islice(tasks, max(room, not under_way)))
+            under_way |= dict.fromkeys(keys, size)
+            if keys and note:
+                note(under_way)
+            yield [tracked(key, tasks.pop(key)) for key in keys]

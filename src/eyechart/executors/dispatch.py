@@ -74,7 +74,7 @@ class _Lane:
 class _StageRun:
     def __init__(self, fleet: Fleet, stage: Stage, units: Iterator[Unit]) -> None:
         self._fleet, self._units = fleet, units
-        self._stage = _packed(stage)
+        self._stage = _packed(replace(stage, note=None))
         self._events: SimpleQueue[tuple[_Lane, Future[Any]]] = SimpleQueue()
         self._again: deque[Parcel] = deque()
         self._deaths: Counter[str] = Counter()

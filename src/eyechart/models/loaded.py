@@ -19,6 +19,7 @@ class LoadedPair(ModelSpec):
     """A transformers model and its processor, used on their own device and in their own dtype."""
 
     keyword = "loaded"
+    is_named = False
 
     model: Any = Field(exclude=True, repr=False)
     processor: Any = Field(exclude=True, repr=False)

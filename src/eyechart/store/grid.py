@@ -16,6 +16,7 @@ from typing import Any
 from eyechart.core.metrics import References
 from eyechart.core.records import Condition
 from eyechart.core.samples import DrawnSample
+from eyechart.store.outputs import storable
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +42,35 @@ class Grid:
         return [json.loads(row[0]) for row in self._db.execute("SELECT entry FROM history")]
 
     def add_history(self, entry: Mapping[str, Any]) -> None:
-        self._db.execute("INSERT INTO history (entry) VALUES (?)", [json.dumps(entry)])
+        self._db.execute("INSERT INTO history (entry) VALUES (?)", [storable(json.dumps(entry))])
+
+    def generations(self, label: str, fingerprint: str) -> list[str]:
+        """The identities that a model has had, the latest first."""
+        rows = self._db.execute(
+            """SELECT identity FROM generations
+            WHERE fingerprint = ? OR (fingerprint IS NULL AND label = ?) ORDER BY rowid DESC""",
+            [fingerprint, label],
+        )
+        return [identity for (identity,) in rows] or [fingerprint]
+
+    def use_generation(self, label: str, fingerprint: str, identity: str) -> None:
+        for one in [*self.generations(label, fingerprint)[::-1], identity]:
+            self._db.execute("REPLACE INTO generations VALUES (?, ?, ?)", [one, fingerprint, label])
+
+    def plain_specs(self) -> tuple[list[str], list[str]]:
+        """Of the stored perturbations that are no attacks, and of the strategies."""
+        perturbations = self._db.execute("SELECT spec FROM conditions WHERE kind != 'attack'")
+        strategies = self._db.execute("SELECT label FROM components WHERE kind = 'strategy'")
+        return [spec for (spec,) in perturbations], [spec for (spec,) in strategies]
+
+    def stored_data(self, name: str) -> tuple[str | None, dict[str, str]]:
+        """A data set's metric, and the key of each of its samples."""
+        rows = self._db.execute(
+            """SELECT metric, samples.name, key FROM samples JOIN data ON data.id = samples.data
+            WHERE data.name = ?""",
+            [name],
+        ).fetchall()
+        return rows[0][0] if rows else None, {sample: key for _, sample, key in rows}
 
     def forget_unanswered(self) -> None:
         """Drop what an interrupted study planned and never did."""
@@ -119,7 +148,7 @@ class Grid:
                 entry.key,
                 entry.image_key,
                 *entry.sizes[0],
-                json.dumps(content, default=dict),
+                storable(json.dumps(content, default=dict)),
             ],
         )
 

@@ -1,6 +1,5 @@
 """Joins runs that were made apart. Everything is matched by name and checked by key."""
 
-import shutil
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -73,6 +72,7 @@ INSERT OR IGNORE INTO main.cells
     SELECT model, data, perturbation, strategy, key, attacked, tuned_to, is_control
     FROM placed_cells ORDER BY old;
 INSERT OR IGNORE INTO main.conditions SELECT * FROM other.conditions;
+INSERT OR IGNORE INTO main.generations SELECT * FROM other.generations ORDER BY rowid;
 INSERT OR IGNORE INTO main.measures SELECT * FROM other.measures;
 DELETE FROM main.answers WHERE status != 'ok' AND key IN (SELECT key FROM other.answers);
 DELETE FROM main.crafts WHERE error IS NOT NULL AND key IN (SELECT key FROM other.crafts);
@@ -100,7 +100,7 @@ def merge_stores(sources: Sequence[Path], target: Path, prefer_first: bool) -> N
                 [(_, _, path), *_] = other.execute("PRAGMA database_list")
                 db.execute("ATTACH ? AS other", [path])
                 _add(db, source, prefer_first)
-            _copy_files(source, target)
+            schema.copy_images(source, target)
 
 
 def _add(db: sqlite3.Connection, source: Path, prefer_first: bool) -> None:
@@ -116,15 +116,3 @@ def _add(db: sqlite3.Connection, source: Path, prefer_first: bool) -> None:
             "earlier answers, add --prefer-first."
         )
     db.executescript(f"BEGIN; {_COPY} COMMIT; DETACH other;")
-
-
-def _copy_files(source: Path, target: Path) -> None:
-    for file in source.glob("images/*/*"):
-        name = file.relative_to(source).as_posix()
-        if (
-            schema.OWN_FILE.fullmatch(name)
-            and not file.is_symlink()
-            and not (target / name).exists()
-        ):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target / name)

@@ -13,7 +13,14 @@ UPDATE cells SET is_control = (
     FROM components WHERE id = strategy);
 UPDATE data SET judged = metric GLOB 'judge:*';
 UPDATE components SET facts = 'null' WHERE kind = 'perturbation';
-INSERT INTO settings VALUES ('severity', '"pixels"')"""
+INSERT INTO settings VALUES ('severity', '"pixels"');
+-- Servers were sent large images whole.
+INSERT INTO settings SELECT 'unshrunk', json_group_array(identity) FROM components
+    WHERE kind = 'model' AND json_extract(facts, '$.spec') GLOB 'openai:*' GROUP BY kind;
+-- Functions had another kind of fingerprint. Their answers will tell whether they are the same.
+INSERT OR IGNORE INTO generations SELECT identity, NULL, label FROM components
+    WHERE kind = 'model' AND json_extract(facts, '$.spec') NOT GLOB 'openai:*'
+    AND json_extract(facts, '$.precision') IS NULL"""
 
 
 def fill_from_format_1(db: sqlite3.Connection) -> None:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from eyechart.core.records import Measure, Record
+from eyechart.core.secrets import out_of_reply
 from eyechart.store.schema import JSON_FIELDS, RECORD_FIELDS
 
 Table = Literal["answers", "crafts"]
@@ -38,6 +39,12 @@ class Outputs:
         """Those of the keys whose answer is there and is no error."""
         query = f"SELECT key FROM answers WHERE {_IN_KEYS} AND status = 'ok'"
         return {key for (key,) in self._db.execute(query, [json.dumps(list(keys))])}
+
+    def scored(self, keys: Iterable[str]) -> list[tuple[str, str, float | None]]:
+        """The key, the text and a score of those that are answered."""
+        query = f"""SELECT key, answer, (SELECT score FROM records WHERE records.answer = key)
+            FROM answers WHERE {_IN_KEYS} AND status = 'ok'"""
+        return self._db.execute(query, [json.dumps(list(keys))]).fetchall()
 
     def get(self, table: Table, keys: Iterable[str]) -> dict[str, Record]:
         query = f"SELECT key, {_COLUMNS} FROM {table} WHERE {_IN_KEYS}"
@@ -71,7 +78,7 @@ def declare_measures(db: sqlite3.Connection, measures: Mapping[str, Measure] | N
 
 
 def storable(value: Any) -> Any:
-    """A reply cut inside an emoji can hold half a surrogate pair, which UTF-8 cannot."""
-    if isinstance(value, str) and not value.isascii():
-        return value.encode(errors="replace").decode()
-    return value
+    if not isinstance(value, str):
+        return value
+    # A reply cut inside an emoji can hold half a surrogate pair, which UTF-8 cannot.
+    return out_of_reply(value if value.isascii() else value.encode(errors="replace").decode())

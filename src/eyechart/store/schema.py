@@ -1,6 +1,7 @@
 """The tables of `results.sqlite`, and opening it."""
 
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -57,6 +58,7 @@ CREATE TABLE crafts (
 CREATE TABLE replies (key TEXT PRIMARY KEY, text TEXT NOT NULL)"""
 _FORMAT_2 = """
 CREATE TABLE conditions (spec TEXT PRIMARY KEY);
+CREATE TABLE generations (identity TEXT PRIMARY KEY, fingerprint TEXT, label TEXT);
 CREATE TABLE measures (name TEXT PRIMARY KEY, better TEXT)"""
 _COLUMNS = {
     "answers": RECORD_FIELDS,
@@ -155,6 +157,14 @@ def database_of(folder: Path) -> Path:
     if not (folder / DATABASE).is_file():
         raise InputError(f"{folder} is no run: it has no {DATABASE}. Give a run's --out folder.")
     return folder / DATABASE
+
+
+def copy_images(source: Path, target: Path) -> None:
+    for file in source.glob("images/*/*"):
+        name = file.relative_to(source).as_posix()
+        if OWN_FILE.fullmatch(name) and not file.is_symlink() and not (target / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target / name)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from eyechart.core.errors import EyechartError, InputError
 from eyechart.core.records import RunData
+from eyechart.core.secrets import remember_environment
 from eyechart.store import schema
 from eyechart.store.grid import Grid
 from eyechart.store.outputs import Outputs
@@ -22,6 +24,7 @@ _COMMIT_SECONDS = 0.25
 
 class Store:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        remember_environment()
         schema.bring_up_to_date(connection)
         connection.execute("PRAGMA cache_size = -65536")
         self.folder = folder
@@ -56,7 +59,7 @@ class Store:
     def add_file(self, name: str, content: bytes) -> None:
         """The file is whole and on disk before any row can point at it."""
         path = self.folder / name
-        partial = self.folder / "images" / "partial"
+        partial = self.folder / "images" / ".eyechart.partial"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
@@ -67,6 +70,16 @@ class Store:
         except OSError as error:
             partial.unlink(missing_ok=True)
             raise schema.cannot_write(self.folder, error) from error
+
+    def keep_a_copy(self) -> Path:
+        """Of the run as it was last committed, in a folder inside it."""
+        copy = next(p for n in count(1) if not (p := self.folder / f"earlier-{n}").exists())
+        copy.mkdir()
+        schema.copy_images(self.folder, copy)
+        old, new = (closing(schema.connect(at / schema.DATABASE)) for at in (self.folder, copy))
+        with old as committed, new as kept:
+            committed.backup(kept)
+        return copy
 
     def is_commit_due(self) -> bool:
         return time.monotonic() - self._committed > _COMMIT_SECONDS

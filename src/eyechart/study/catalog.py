@@ -1,6 +1,8 @@
 """The catalog of names: the built-in components, and those that plug-ins add."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -21,6 +23,7 @@ _PACKAGES: dict[Section, tuple[str, ...]] = {
     "metric": ("metrics",),
 }
 _registered: dict[Section, dict[str, type[Component]]] = {section: {} for section in _PACKAGES}
+_is_loading = ContextVar("loading plug-ins", default=False)
 
 
 @cache
@@ -44,6 +47,20 @@ def add(section: Section, cls: type[Component]) -> None:
     _registered[section][cls.keyword] = cls
 
 
+@contextmanager
+def loading_plugins() -> Iterator[None]:
+    """What is registered meanwhile is there for commands too."""
+    token = _is_loading.set(True)
+    try:
+        yield
+    finally:
+        _is_loading.reset(token)
+
+
+def is_loading_plugins() -> bool:
+    return _is_loading.get()
+
+
 def entries(section: Section) -> dict[str, type[Component]]:
     _load_entry_points()
     return builtin(section) | _registered[section]
@@ -53,7 +70,8 @@ def entries(section: Section) -> dict[str, type[Component]]:
 def _load_entry_points() -> None:
     for plugin in entry_points(group="eyechart.plugins"):
         try:
-            plugin.load()
+            with loading_plugins():
+                plugin.load()
         except Exception as error:
             raise InputError(
                 f"The plug-in '{plugin.name}' ({plugin.value}) failed to load: {error!r}. "

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from eyechart.core.errors import InputError
 from eyechart.core.limits import MAX_NESTING, MAX_TEXT_CHARACTERS
+from eyechart.core.secrets import MASK, is_secret
 
 _KEYED = re.compile(r"([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
+_OPTION = re.compile(r"(?<![\w-])([\w-]+)=[^,'=]*")
 _ESCAPE = re.compile(r"\\([\[\]\\])")
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
@@ -112,5 +114,5 @@ def _unbracketed(value: str) -> str:
 
 
 def _shown(written: object) -> str:
-    text = repr(written)
+    text = _OPTION.sub(lambda o: f"{o[1]}={MASK}" if is_secret(o[1]) else o[0], repr(written))
     return text if len(text) <= 200 else f"{text[:200]}…"

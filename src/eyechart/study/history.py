@@ -9,6 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from eyechart.study.plugins import plugin_flags
+from eyechart.study.study import Study
+
 _LIBRARIES = (
     "eyechart",
     "torch",
@@ -34,14 +37,19 @@ def history_entry(
     }
 
 
-def run_command(study: Mapping[str, Any], folder: Path) -> str:
+def run_command(study: Study, written: Mapping[str, Any], folder: Path) -> str:
     """The command that repeats the study, however it was started."""
-    words = ["eyechart", "run"]
+    flags = {**written, "perturb": study.perturb_flags}
+    words = ["eyechart", "run", *plugin_flags()]
     for name in ("model", "data", "perturb", "strategy"):
-        for spec in study[name]:
+        for spec in flags[name]:
             words += [f"--{name}", spec if isinstance(spec, str) else next(iter(spec))]
     for name in ("metric", "limit", "seed", "severity", "precision"):
-        if name in study:
-            words += [f"--{name}", str(study[name])]
-    words += [f"--{name.replace('_', '-')}" for name in ("attention", "save_images") if study[name]]
+        if name in flags:
+            words += [f"--{name}", str(flags[name])]
+    words += [f"--{name.replace('_', '-')}" for name in ("attention", "save_images") if flags[name]]
+    links = [link for one in [*study.perturbations, *study.strategies] for link in one.links]
+    named = [*study.models, *study.data, *links, *filter(None, [study.metric])]
+    if unnamed := [one.spec for one in named if not one.is_named]:
+        return f"# Run the Python code that gives {unnamed[0]!r} to eyechart.run."
     return shlex.join([*words, "--out", str(folder)])

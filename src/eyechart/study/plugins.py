@@ -5,7 +5,7 @@ import re
 import runpy
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias, cast
 
@@ -13,7 +13,7 @@ from pydantic import create_model
 
 from eyechart.core.code_identity import code_identity
 from eyechart.core.component import Component
-from eyechart.core.errors import InputError, unknown_name
+from eyechart.core.errors import FAILURES, InputError, explain, unknown_name
 from eyechart.core.images import Pixels
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import Metric, References, RuleMetric, Scorer
@@ -25,6 +25,8 @@ from eyechart.study import catalog
 from eyechart.study.builder import Builder
 
 PluginKind: TypeAlias = Literal["strategy", "corruption", "attack", "metric", "model", "data"]
+
+_files: dict[str, None] = {}
 
 
 class _Plugged(Component):
@@ -96,7 +98,8 @@ class _Model(_FromFunction, ModelSpec):
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.function import FunctionModel
 
-        return FunctionModel(function=self.call).load(runtime)
+        options = {name: getattr(self, name) for name in self.own_options}
+        return FunctionModel(function=partial(type(self).plugin, **options)).load(runtime)
 
 
 class _Data(_FromFunction, DataSource):
@@ -133,6 +136,7 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
         cls = _wrapped(wrapper, name, plugin)
     cls.keyword = name
     cls.plugin = plugin
+    cls.is_named = catalog.is_loading_plugins()
     catalog.add(section, cls)
 
 
@@ -168,6 +172,12 @@ def load_plugin_file(path: Path) -> None:
         raise InputError(f"There is no plug-in file {path}.")
     sys.path.append(str(path.resolve().parent))  # For the modules beside it.
     try:
-        runpy.run_path(str(path), run_name=f"eyechart_plugin_{path.stem}")
-    except Exception as error:
-        raise InputError(f"The plug-in {path} failed to load: {error!r}") from error
+        with catalog.loading_plugins():
+            runpy.run_path(str(path), run_name=f"eyechart_plugin_{path.stem}")
+    except FAILURES as error:
+        raise InputError(f"The plug-in {path} failed to load: {explain(error)}") from error
+    _files[str(path)] = None
+
+
+def plugin_flags() -> list[str]:
+    return [word for file in _files for word in ("--plugin", file)]

@@ -61,6 +61,8 @@ class Settings(BaseModel):
     device: str | None = None
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     batch_size: int | None = Field(default=None, ge=1, le=65536)
+    max_requests: int | None = Field(default=None, ge=1)
+    timeout: float | None = Field(default=None, gt=0, le=1e6)
     out: Path | None = None
     tables: list[Layout] = []
     required: dict[Literal["model", "data", "metric"], str] = {}
@@ -69,7 +71,7 @@ class Settings(BaseModel):
     @property
     def runtime(self) -> Runtime:
         precision = None if self.precision == "auto" else self.precision
-        return Runtime(self.device, precision, self.batch_size)
+        return Runtime(self.device, precision, self.batch_size, self.timeout)
 
 
 def checked_settings(written: Mapping[str, Any], origin: str) -> Settings:

@@ -1,6 +1,6 @@
 """A study: models × data sets × perturbations × strategies, with every name resolved."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +12,13 @@ from eyechart.core.models import ModelSpec
 from eyechart.core.perturbations import Clean, Perturbation, chained
 from eyechart.core.records import Condition
 from eyechart.core.samples import DataSource
+from eyechart.core.secrets import MASK
 from eyechart.core.strategies import Chain
 from eyechart.study.builder import Builder
 from eyechart.study.files import find_study, read_study
 from eyechart.study.settings import Settings, checked_settings
 
-T = TypeVar("T")
+T = TypeVar("T", Perturbation, Chain)
 
 _ADVICE = {
     "model": "Give one with --model, such as HuggingFaceTB/SmolVLM-256M-Instruct:tiles=off.",
@@ -76,14 +77,17 @@ def resolve_study(source: str | Path | None, overrides: Mapping[str, Any]) -> St
     for item in settings.perturb:
         built = builder("perturb").perturbations(item)
         asked += built
-        flags += [item] if isinstance(item, str) and len(built) > 1 else [p.spec for p in built]
+        flags += (
+            [item]
+            if isinstance(item, str) and len(built) > 1 and MASK not in built[0].spec
+            else [p.spec for p in built]
+        )
         _check_size(len(asked))
     study = Study(
         models=_distinct_models(map(builder("model").model, settings.model)),
         data=[builder("data").data(item) for item in settings.data],
-        perturbations=_distinct(_with_controls(asked), lambda p: p.spec),
-        strategies=_distinct(map(builder("strategy").chain, settings.strategy), lambda c: c.spec)
-        or [Chain()],
+        perturbations=_distinct(_with_controls(asked)),
+        strategies=_distinct(map(builder("strategy").chain, settings.strategy)) or [Chain()],
         metric=builder("metric").metric(settings.metric) if settings.metric else None,
         settings=settings,
         perturb_flags=flags,
@@ -137,8 +141,12 @@ def _check_size(cells: int) -> None:
         raise InputError(f"The study is past the limit of {MAX_CELLS:,} cells. Split it.")
 
 
-def _distinct(items: Iterable[T], name: Callable[[T], str]) -> list[T]:
-    return list({name(item): item for item in items}.values())
+def _distinct(items: Iterable[T]) -> list[T]:
+    found: dict[str, T] = {}
+    for item in items:
+        if found.setdefault(item.spec, item) != item and MASK in item.spec:
+            raise InputError(f"Two specs read {item.spec}. Rename that option if it is no secret.")
+    return list(found.values())
 
 
 def _distinct_models(models: Iterable[ModelSpec]) -> list[ModelSpec]:
