@@ -10,6 +10,7 @@ from support.colours import write_rows
 from support.data_files import load, pages, png, put, refusal, shades
 
 from eyechart.core.samples import SHORT_ANSWER
+from eyechart.study.builder import Builder
 
 ASKED = {"question": "Same?", "answer": "x"}
 A, B = "img/a.png", "img/b.png"
@@ -32,6 +33,11 @@ def one(folder, row, options=""):
 )
 def test_every_image_of_a_row_is_shown_in_order(folder, row, options):
     assert shades(one(folder, row, options)) == [10, 20]
+
+
+def test_a_column_may_have_the_name_of_a_folder_beside_the_study(folder):
+    write_rows(folder / "d.jsonl", [ASKED | {"img": [A, B]}])
+    assert shades(Builder(folder).data("d.jsonl:images=img").load().samples[0]) == [10, 20]
 
 
 def test_a_frame_can_hold_an_array_of_paths(folder):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from support.benchmark_files import BENCHMARKS, picture, rotations, row, write_tsv
 from support.data_files import load, put, refusal, shades
 
@@ -55,6 +56,7 @@ def test_prompts_are_vlmevalkits(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "figure", "scale"),
     [
+        ("MMBench_DEV_EN", "Overall", 100),
         ("MMMU_DEV_VAL", "Overall", 100),
         ("MMStar", "Overall", 100),
         ("POPE", "acc", 1),
@@ -65,6 +67,33 @@ def test_prompts_are_vlmevalkits(tmp_path, name):
 def test_scores_are_vlmevalkits(tmp_path, name, figure, scale):
     score = run(tmp_path, name).table()["score"].item()
     assert score == pytest.approx(REFERENCE[name]["scores"][figure] * scale)
+
+
+def test_a_question_counts_once_and_only_if_every_rotation_is_right(tmp_path):
+    results = run(tmp_path, "MMBench_DEV_EN")
+    (row,) = results.table(show="rotations").to_dict("records")
+    assert (row["n"], row["circular"], row["apart_n"], row["apart"]) == (5, 60, 15, 80)
+    wilson = binomtest(3, 5).proportion_ci(method="wilson")
+    assert [row["circular_low"] / 100, row["circular_high"] / 100] == pytest.approx(wilson)
+
+
+def test_a_rotation_that_fails_leaves_its_question_open(tmp_path):
+    def model(images, prompt):
+        if "A. night" in prompt:
+            raise ValueError("no reply")
+        return "A"
+
+    rows = [*rotations(1, "When?", ["day", "night"], "AB"), *rotations(2, "Who?", ["x", "y"], "AB")]
+    data = write_tsv(tmp_path / "d.tsv", rows)
+    table = eyechart.run(model=model, data=data, out=tmp_path / "run", progress=False).table()
+    assert table[["n", "errors", "score", "score_max"]].values.tolist() == [[1, 1, 0, 50]]
+
+
+def test_f1_is_vlmevalkits_and_has_an_interval(tmp_path):
+    (row,) = run(tmp_path, "POPE").table(show="yes_no").to_dict("records")
+    assert row["f1"] == pytest.approx(REFERENCE["POPE"]["scores"]["Overall"])
+    assert [row["n"], row["says_yes"], row["is_yes"]] == pytest.approx([9, 500 / 9, 500 / 9])
+    assert 0 < row["f1_low"] < row["f1"] < row["f1_high"] < 100
 
 
 def test_options_that_are_only_inside_the_question_are_scored(tmp_path):
@@ -104,6 +133,23 @@ def test_a_local_file_finds_its_images(tmp_path, written):
     assert [(s.id, shown(s), s.columns) for s in local.samples] == [
         (s.id, shown(s), s.columns) for s in whole.samples
     ]
+
+
+def test_headers_spaces_and_indices_as_a_spreadsheet_leaves_them(tmp_path):
+    rows = BENCHMARKS["MMBench_DEV_EN"]
+    edited = [
+        {
+            name.swapcase(): f"{value}.0" if isinstance(value, int) else f"{value} "
+            for name, value in each.items()
+            if name != "reply"
+        }
+        for each in rows
+    ]
+    clean, found = (
+        [(s.id, shown(s), s.answers, s.columns) for s in loaded(tmp_path, written).samples]
+        for written in (rows, edited)
+    )
+    assert found == clean
 
 
 def test_a_test_split_is_asked_alike_and_scored_by_consistency(tmp_path):

@@ -64,7 +64,8 @@ def _write_own_files(folder, rows):
     labels = pd.DataFrame(_with_files(folder, rows))[["image"]]
     labels.assign(shop="north", company="ACME", total="7.50").to_excel(folder / "labels.xlsx")
     put(folder / "invoice.pdf", pages("PDF", 0, 200))
-    write_tsv(folder / "MMBench_DEV_EN.tsv", BENCHMARKS["MMBench_DEV_EN"])
+    for name in "MMBench_DEV_EN", "POPE":
+        write_tsv(folder / f"{name}.tsv", BENCHMARKS[name])
     vqav2 = folder / SHARED / "vqav2"
     write_rows(vqav2 / "samples.jsonl", _with_files(vqav2, rows))
 

@@ -23,6 +23,7 @@ _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=\])))*+\]
 _QUOTED_START = re.compile(r"""\[\s*+(?:np\.str_\()?['"\u2018“{]|\(['"].*['"],?\)$""")
 _BOX_GROUP = re.compile(r"[^\[\]()]*+")
 _SHORTENED = re.compile(r"\d[.,]\d{3,5}E\+1[1-9]")
+_NUMPY = np.ndarray | np.generic
 _DECIMALS = 12  # Past these, a float holds only the noise of sums such as 0.1 + 0.2.
 _LIST_FORM = 'write it as ["one", "two"]'
 _BOX_FORM = "write [x1, y1, x2, y2] in pixels, or a list of those"
@@ -37,6 +38,10 @@ def is_blank(value: object) -> bool:
 
 
 def text(value: object) -> str:
+    if value is None:
+        return ""
+    if type(value) is str and value.strip():
+        return _checked(value).strip()
     if isinstance(value, CellError):
         raise value
     if isinstance(value, float | np.floating) and not is_blank(value):
@@ -161,14 +166,14 @@ def _box(value: object) -> Box:
 def label(value: object) -> str:
     """Another column's value as `table --by` shows it; empty if it cannot be shown."""
     value = plain(value)
-    if isinstance(value, str) and SET_ASIDE in value:
-        return ""
+    if isinstance(value, str):
+        return "" if SET_ASIDE in value else text(value)
     if isinstance(value, list | tuple):
         return _checked(", ".join(str(item) for item in value if isinstance(item, str | int)))
     if isinstance(value, bool) or hasattr(value, "isoformat"):
         return str(value)
-    return text(value) if isinstance(value, str | int | float | Decimal) else ""
+    return text(value) if isinstance(value, int | float | Decimal) else ""
 
 
 def plain(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return value.tolist() if isinstance(value, _NUMPY) else value

@@ -90,6 +90,8 @@ class ImageFinder:
 
     def find_all(self, value: object, name: str) -> list[ImageSource]:
         """The images of a cell that holds none, one or a list."""
+        if isinstance(value, str) and value in self._files:
+            return [self._files[value]]
         if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
             value = value.tolist()
         if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip()[-1] == "]":

@@ -76,7 +76,8 @@ class RowReader:
             numbered = with_captions_joined(numbered, table, self._finder.key)
         samples = with_distinct_ids(numbered, table, ids_are_given=bool(self._columns.of["id"]))
         table.raise_problems()
-        self._check_corners()
+        if self._columns.of["boxes"]:
+            self._check_corners()
         self._check_keys()
         samples = self._with_limit(self._with_instruction(samples))
         if not self._is_labelled:
@@ -176,7 +177,7 @@ class RowReader:
 
     def _sample(self, number: int, row: Row, uses_marks: bool) -> Sample | None:
         """None if the row has problems. Each of its cells is checked all the same."""
-        problems = self._table.problems
+        problems, of = self._table.problems, self._columns.of
         before = len(problems)
 
         def read(column: str, parse: Callable[[], T]) -> T | None:
@@ -189,13 +190,15 @@ class RowReader:
         id = read("id", lambda: cells.text(self._value(row, "id"))) or ""
         slots = read("image", lambda: self._images.slots(number, row))
         question = read("question", lambda: self._question(row)) or ""
-        hint = read("hint", lambda: cells.text(self._value(row, "hint"))) or ""
-        options = read("options", lambda: self._options(row)) or ()
+        hint = (of["hint"] and read("hint", lambda: cells.text(self._value(row, "hint")))) or ""
+        options = (of["options"] and read("options", lambda: self._options(row))) or ()
         fields = {f: read(f, partial(self._field, row, f)) for f in self._columns.fields}
         for column in self._columns.labels if self._table.is_text and self._is_labelled else ():
             read(column, partial(cells.check_not_shortened, str(row.get(column))))
         answers = read(self._role, lambda: self._references(row, options, fields)) or ()
-        boxes = read("boxes", lambda: cells.boxes(self._value(row, "boxes"))) or ()
+        boxes = (
+            of["boxes"] and read("boxes", lambda: cells.boxes(self._value(row, "boxes")))
+        ) or ()
         others = {
             str(column).strip(): label
             for column, value in row.items()

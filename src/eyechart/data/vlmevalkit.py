@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path, PurePosixPath
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -18,13 +19,14 @@ from eyechart.data.choices import letter_place, lettered, options_inside
 from eyechart.data.embedded import is_embedded
 from eyechart.data.prompts import FREE_TOKENS
 from eyechart.data.rows import RowReader, RowSettings, answer_pair, with_options_inside
-from eyechart.data.table import SET_ASIDE, CellError, Row, Table
+from eyechart.data.table import SET_ASIDE, CellError, Row, Table, folded
 
 _SELECT = "\nPlease select the correct answer from the options above. \n"
 _DESCRIBE = (
     "Please describe this image in general. Directly provide the description, "
     'do not include prefix like "This image depicts". '
 )
+_COLUMNS = ("image_path", "question", "answer", "category")
 _ROTATION_STEP = 1_000_000
 _CIRCULAR = re.compile("mmbench|ccbench|circular|mmcr")
 _log = logging.getLogger(__name__)
@@ -51,10 +53,10 @@ _BENCHMARKS = {
 
 def fits(table: Table) -> bool:
     """A table with paths under `image` is a user's own, whatever else it has."""
-    header = table.header()
+    header = {folded(column): column for column in table.header()}
     if "index" not in header or "image" not in header:
         return "index" in header and "image_path" in header
-    images = (str(row.get("image")).strip("[]'\" ") for _, row in table.rows)
+    images = (str(row.get(header["image"])).strip("[]'\" ") for _, row in table.rows)
     return any(SET_ASIDE in image or is_embedded(image.partition("'")[0]) for image in images)
 
 
@@ -62,6 +64,7 @@ class BenchmarkReader(RowReader):
     def __init__(self, table: Table, settings: RowSettings, name: str) -> None:
         name = name.removesuffix("_local")
         self._name = name.lower()
+        table.rows = [(number, dict(starmap(_tidied, row.items()))) for number, row in table.rows]
         header = table.header()
         _resolve_images(table, name)
         _mark_rotations(table, is_circular=bool(_CIRCULAR.search(self._name)))
@@ -73,7 +76,8 @@ class BenchmarkReader(RowReader):
             self._letters = ascii_uppercase[: ascii_uppercase.index(last) + 1]
             named["options"] = ",".join(letter for letter in self._letters if letter in header)
         if "answer" in header:
-            named["answers" if "question" in header else "captions"] = "answer"
+            is_asked = "question" in header or "options" in named or settings.prompt
+            named["answers" if is_asked else "captions"] = "answer"
         named = {"options": "none", "answers": "none", "boxes": "none", **named, **settings.named}
         self._has_letters = "options" not in settings.named and named["options"] != "none"
         super().__init__(table, replace(settings, named=named, unlabelled="skip"))
@@ -131,6 +135,13 @@ class BenchmarkReader(RowReader):
         return self._benchmark.metric if self._benchmark else super()._metric(samples)
 
 
+def _tidied(column: str, value: object) -> tuple[str, object]:
+    name, text = folded(column), str(value).strip()
+    if name in ("index", "g_index", "image"):  # pandas writes 7 as 7.0 in a column with gaps.
+        return name, text.removesuffix(".0")
+    return (name if name in _COLUMNS else column.upper() if len(column) == 1 else column), text
+
+
 def _named(options: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(
         text or f"({letter})" for letter, text in zip(ascii_uppercase, options, strict=False)
@@ -139,13 +150,11 @@ def _named(options: tuple[str, ...]) -> tuple[str, ...]:
 
 def _resolve_images(table: Table, name: str) -> None:
     """Leaves each row's images under `image`: its own, another row's, or those of its paths."""
-    by_index = {str(row.get("index")).strip(): row.get("image") for _, row in table.rows}
+    by_index = {str(row.get("index")): row.get("image") for _, row in table.rows}
     folders = _image_folders(table.folder, name)
     rows: list[tuple[int, Row]] = []
     for number, row in table.rows:
-        image: object = str(row.get("image") or "").strip()
-        # pandas writes the index 7 as 7.0 in a column that has gaps.
-        image = by_index.get(str(image)) or by_index.get(str(image).removesuffix(".0")) or image
+        image = row.get("image") and (by_index.get(str(row["image"])) or row["image"])
         if not image and (paths := cells.label(row.get("image_path"))):
             image = paths
             with suppress(CellError):  # The row's reader reports it.
@@ -180,7 +189,7 @@ def _located(written: str, folders: list[Path]) -> str:
 
 def _mark_rotations(table: Table, *, is_circular: bool) -> None:
     """In a file of another name, indices may be a million apart by chance."""
-    by_index = {str(row.get("index")).strip(): row for _, row in table.rows}
+    by_index = {str(row.get("index")): row for _, row in table.rows}
 
     def original(index: str, row: Row) -> str:
         if given := cells.label(row.get("g_index")):
@@ -188,7 +197,7 @@ def _mark_rotations(table: Table, *, is_circular: bool) -> None:
         first = str(int(index) % _ROTATION_STEP) if re.fullmatch("[0-9]{1,18}", index) else index
         return first if is_circular or _asked(by_index.get(first, {})) == _asked(row) else index
 
-    groups = [original(str(row.get("index")).strip(), row) for _, row in table.rows]
+    groups = [original(str(row.get("index")), row) for _, row in table.rows]
     if "B" in table.header() and max(Counter(groups).values()) > 1:
         pairs = zip(table.rows, groups, strict=True)
         table.rows = [(number, {**row, ROTATION_OF: group}) for (number, row), group in pairs]

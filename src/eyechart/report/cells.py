@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from eyechart.core.keys import key_of
 from eyechart.core.records import Condition, RunData
+from eyechart.core.samples import ROTATION_OF
 from eyechart.report.measures import (
     FAILED,
     NOTHING,
@@ -52,7 +53,27 @@ class StoredData:
 
     @cached_property
     def constant_scores(self) -> Values:
-        return self.samples["constant_score"].to_numpy(float, na_value=np.nan)
+        return self.by_question(self.samples["constant_score"].to_numpy(float, na_value=np.nan))
+
+    @cached_property
+    def first_rotations(self) -> Places | None:
+        """For each sample, the first of its question's copies with rotated options, if any."""
+        questions = [columns.get(ROTATION_OF) for columns in self.samples["columns"]]
+        if not any(questions):
+            return None
+        first: dict[object, int] = {}
+        return np.array([first.setdefault(q or at, at) for at, q in enumerate(questions)])
+
+    def by_question(self, scores: Values) -> Values:
+        """Circular scoring: a question counts once, with the worst score of its rotations."""
+        if (first := self.first_rotations) is None:
+            return scores
+        worst = np.where(first == np.arange(len(first)), scores, np.nan)
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(worst, first, scores)
+        failed = first[scores == FAILED]
+        worst[failed] += FAILED
+        return worst
 
     @cached_property
     def constant_answer(self) -> str | None:
@@ -149,7 +170,7 @@ class Cell:
 
     @property
     def scores(self) -> Values:
-        return self._spread(self._stored_scores)
+        return self.panel.data.by_question(self._spread(self._stored_scores))
 
     @property
     def errors(self) -> int:

@@ -11,6 +11,7 @@ from eyechart.core.records import RunData
 from eyechart.report.analyses import (
     audit,
     axes,
+    benchmarks,
     controls,
     defences,
     layouts,
@@ -59,6 +60,21 @@ ANALYSES = {
         "The mean over each group's conditions, at all the severities that ran.",
         "a corruption",
         _each(controls.group_rows),
+    ),
+    "rotations": Analysis(
+        "Rotated options",
+        "Each question is asked once for each rotation of its options. The circular score, which "
+        "all other tables show, counts it as right only if every rotation is. Apart, each "
+        "rotation counts as a question.",
+        "questions with rotated options, as MMBench has",
+        _each(benchmarks.rotation_rows),
+    ),
+    "yes_no": Analysis(
+        "Yes or no",
+        "F1 takes yes as the positive answer. A model that says yes more often than the answer "
+        "is yes sees things that are not there.",
+        "data whose answers are all yes or no",
+        _each(benchmarks.yes_no_rows),
     ),
     "strategies": Analysis(
         "Strategies, condition by condition",

@@ -162,7 +162,9 @@ class Builder:
         weights = (
             ["encoder", "tower", "base", "id"] if issubclass(cls, ModelSpec | DetectorSpec) else []
         )
-        for name in [*_PATH_OPTIONS, *weights]:
+        # Beside `image=`, `images=` names columns and no folder.
+        paths = (n for n in _PATH_OPTIONS if n != "images" or "image" not in cls.model_fields)
+        for name in [*paths, *weights]:
             value = options.get(name)
             if isinstance(value, str | os.PathLike):
                 options[name] = self._located(str(value))
