@@ -37,6 +37,7 @@ _TITLES = {
 }
 _HEADINGS = {
     "pdr": "PDR",
+    "f1": "F1",
     "versus_pdr": "PDR of versus",
     "pdr_difference": "PDR difference",
     "iou": "IoU",
@@ -131,7 +132,8 @@ def _panel_parts(panel: Panel, salt: str, pictures: Pictures) -> Iterator[tuple[
     yield "findings", chart_html(scores.ranking(panel), salt)
     yield "scores", chart_html(scores.curves(panel), salt)
     yield "scores", part("heat", list(heat_tables(panel)))
-    yield "scores", _analysis("groups", [panel])
+    for name in ("groups", "rotations", "yes_no"):
+        yield "scores", _analysis(name, [panel])
     yield "checks", _analysis("controls", [panel])
     yield "checks", _analysis("audit", [panel])
     yield "strategies", part("sentences", list(islice(findings.strategy_findings(panel), 20)))
