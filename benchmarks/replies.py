@@ -126,7 +126,7 @@ def hostile_text():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", nargs="+", help="folders that hold lmms_eval and vlmeval")
-    parser.add_argument("--half", default="held_out", choices=["held_out", "tuning"])
+    parser.add_argument("--half", default="held_out", choices=["held_out", "tuning", "later"])
     parser.add_argument("--mistakes", action="store_true", help="list ours")
     given = parser.parse_args()
     rows = map(json.loads, CORPUS.read_text(encoding="utf-8").splitlines())
