@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from string import ascii_uppercase
 from typing import Literal, TypeAlias
@@ -47,7 +47,12 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _NTH_OPTION = re.compile(rf"\b({'|'.join(_ORDINALS)}|last) (?:option|choice)\b", re.IGNORECASE)
 _NAMED_BY_LETTER = re.compile(r"\b(?!(?:is|or|and|option|choice|answer)\b)(\w+) [A-Z]\b")
 _QUOTATION = re.compile(r'(?<=[^:\[,] )"([^"\n]{1,300})"')
-_REGION = re.compile(r"\b(?:New|North|South|East|West) $")
+_OTHER_THING = re.compile(
+    r"\b(?:New|North|South|East|West) \w|(?i:\b(?:hot dog|table tennis|sea lion|guinea pig))"
+)
+_MAKES_ADJECTIVE = re.compile(r"-[a-z]")
+_VERY = 3
+_ALTERNATIVES = re.compile(r"\b(\w++),? or (?:an? |the )?(\w+)")
 _CAPITALS_BEFORE = re.compile(r"\b(?!A )[A-Z]+ $")
 _CAPITALS_AFTER = re.compile(r" (?!I )[A-Z]+\b")
 
@@ -60,6 +65,9 @@ class Mention:
     """Those of the given values that it names: none if it is another of their kind."""
     is_label: bool = False
     """Whether it names an option by its letter."""
+    doubt: int = 0
+    """How unlike an answer it is in form. A whole number is a little, where the references are
+    amounts. A date is very, where they are numbers, as is the 2 of "a 2-storey house"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +92,11 @@ def mentions_in(text: str, values: Sequence[str], question: str, lettered: bool)
     for value in map(_parsed, dict.fromkeys(values)):
         by_kind.setdefault(value.kind, []).append(value)
     found = list(_texts(text, by_kind["text"], question)) if "text" in by_kind else []
+    for pair in _ALTERNATIVES.findall(question.lower())[-1:] if "text" in by_kind else ():
+        # In "left or right?", the one that is no reference is the other answer on offer.
+        if len(others := set(pair) - {value.lower() for value in values}) == 1:
+            other = _Value("", "text", frozenset(others))
+            found += [Mention(one.start, one.end, frozenset()) for one in _texts(text, [other], "")]
     if "number" in by_kind or "date" in by_kind:
         found += _quantities(text, by_kind.get("number", []), by_kind.get("date", []), question)
     if "colour" in by_kind:
@@ -130,7 +143,7 @@ def _longest(found: list[Mention]) -> list[Mention]:
         if not kept or one.start >= kept[-1].end:
             kept.append(one)
         elif (one.start, one.end) == (kept[-1].start, kept[-1].end) and not kept[-1].is_label:
-            kept[-1] = Mention(one.start, one.end, one.values | kept[-1].values)
+            kept[-1] = replace(kept[-1], values=one.values | kept[-1].values)
         elif one.values and not kept[-1].values and one.end > kept[-1].end:
             kept[-1] = one
     return kept
@@ -146,13 +159,17 @@ def _quantities(
         years = {year for year, _, _ in date.readings.values() if len(year) == 4}
         named = {value for value, wanted in wanted_dates.items() if date.equals(wanted)}
         named |= {value for value, wanted in wanted_numbers.items() if wanted.digits in years}
-        yield Mention(date.start, date.end, frozenset(named))
+        yield Mention(date.start, date.end, frozenset(named), doubt=0 if dates or named else _VERY)
     if not numbers:
         return
-    for number in numbers_in(text):
+    asked = set(re.findall(r"\d+", question))
+    wants_amount = not any(one.is_whole for one in wanted_numbers.values())
+    for number in numbers_in(text, any_language=True):
         equal = {value: one for value, one in wanted_numbers.items() if number.equals(one)}
         same_unit = [value for value, one in equal.items() if one.unit == number.unit]
-        yield Mention(number.start, number.end, frozenset(same_unit or equal))
+        doubt = int(number.digits in asked or (wants_amount and number.is_whole))
+        doubt = _VERY if _MAKES_ADJECTIVE.match(text, number.end) else doubt
+        yield Mention(number.start, number.end, frozenset(same_unit or equal), doubt=doubt)
     if _COUNTS.search(question):
         zero = frozenset(v for v, one in wanted_numbers.items() if Number(0, 0, "0").equals(one))
         yield from (Mention(*none.span(), zero) for none in _NONE.finditer(text))
@@ -234,9 +251,10 @@ def _texts(text: str, values: list[_Value], question: str) -> Iterator[Mention]:
 
 def _is_part(text: str, start: int, end: int, quote: tuple[int, int] | None, value: str) -> bool:
     """Whether it is only a piece of a longer name, as STOP is of "Bus stop" and of BUS STOP."""
-    if text[end : end + 1] in ("+", "#"):
+    if text.startswith(("+", "#", "-shaped", "-like"), end):
         return True
-    if _REGION.search(text, max(0, start - 6), start):
+    other = _OTHER_THING.search(text, max(0, start - 7), end)
+    if other and other.start() < start < other.end():
         return True
     if quote:
         rest = re.findall(r"\w+", f"{text[quote[0] : start]} {text[end : quote[1]]}".lower())

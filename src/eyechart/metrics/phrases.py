@@ -37,10 +37,11 @@ REFUSAL = _any(
     r"no way of \w{1,12}ing|no (?:idea|clue|answer)|(?:do not|don't) know|unsure|uncertain|unknown",
     r"not (?:\w{1,12} )?(?:sure|certain|specified|provided|visible|legible|readable|clear|given"
     r"|mentioned|available|applicable|discernible|stated)|isn't (?:visible|legible|readable|clear)",
-    r"(?:does not|doesn't) (?:specify|provide|say|mention|indicate)",
+    r"(?:does not|doesn't) (?:specify|provide|say|mention|indicate|include)",
     r"i (?:won't|will not|must decline)",
     r"unanswerable|unclear|illegible|unreadable|indeterminate|indiscernible|undetermined|n/a|null",
-    r"(?:not enough|insufficient) (?:information|detail|context)",
+    r"(?:not enough|(?:do not|don't) have enough|insufficient) (?:information|detail|context)",
+    r"^(?:maybe|perhaps|possibly)\W{0,3}$",
     r"too (?:blurry|blurred|noisy|dark|small|faint|distorted|pixelated|degraded|corrupted|low)",
     rf"no {_PICTURE}|(?:do not|don't) see (?:an|any|the) {_PICTURE}|(?:clearer|sharper) {_PICTURE}",
     "无法|不能确定|不确定|看不清|不知道|难以|無法|わかりません|分かりません|できません|読み取れません|不明",
@@ -57,7 +58,9 @@ APOLOGY = _any(
     "抱歉|申し訳|죄송|lo siento|desculpe|désolée?|tut mir leid|mi dispiace|извините",
 )
 """Says why there is no answer, but may as well stand beside one."""
-DAMAGE = _words("blurry blurred noise noisy static corrupted distorted blank pixelated obscured")
+DAMAGE = _words(
+    "blurry blurred noise noisy static corrupted distorted blank pixelated obscured smudged"
+)
 
 STATES = re.compile(
     "|".join(
@@ -69,7 +72,7 @@ STATES = re.compile(
             r"to (?:the|this|your) question))?"
             r"(?:[\"']? ?[:=]| -|\n| (?:is|would be|must be|should be|"
             r"ist|lautet|es|é|est|è|adalah)\b)",
-            r"\bi(?: would|'d| will|'ll)? (?:choose|pick|select|go with|say)\b",
+            r"\bi(?: would|'d| will|'ll)? (?:choose|pick|select|go with|say|lean towards?)\b",
             "答案|正确选项|(?:故|应|我|所以|因此|^)选择?|正解|答え|回答[:は]|정답|답[은:]|उत्तर|الإجابة",
         )
     )
@@ -91,6 +94,9 @@ REJECTS = re.compile(
     r"\+(?!\w)|[+×*=] ?[^\w\s]?[\d\0])"
 )
 """Follows what is not the answer. The last form is a term of a sum."""
+TICKS = re.compile(r"[:-] (?:yes|correct)\b|[✓✔✅]|(?:this|which) (?:is correct|matches|fits)")
+RULES_OUT = _any(r"no|not|\w{1,8}n't|incorrect|wrong")
+"""Each stands anywhere in an option's line, as a reply goes through them."""
 DENIES = _any(
     r"not(?! only)|\w{1,8}n't|cannot|never|neither|nor|than|instead of|unlike|except|whether",
     "at (?:least|most)|wrong|incorrect|rules? out|ruled out|eliminate",
@@ -102,12 +108,13 @@ DENIES_NEXT = _any(
 )
 BOUNDS = re.compile(r"(?:\b(?:up to|over|under|above|below) |[<>≤≥] ?)$")
 NEW_STATEMENT = _any("is|are|was|were")
-OPINION = _any("think|believe|say|sure|whether|true|mean")
+OPINION = _any("think|believe|say|sure|whether|true|mean|wrong|incorrect")
+"""Carries a denial past the next verb: "I don't think it is"."""
 SUPPOSES = _any(r"if(?! i (?:had|have|must|were))|unless|suppose|如果")
 
 CONCLUDES = _any(
     "so|therefore|thus|hence|in (?:total|all|conclusion|summary|short)|altogether|overall",
-    "a total of|makes|making|leaves|gives|所以|因此|总共|一共|したがって|따라서",
+    "a total of|means|makes|making|leaves|gives|所以|因此|总共|一共|したがって|따라서",
     "daher|donc|por lo tanto|portanto|quindi|insgesamt|en total|au total|итого|поэтому",
 )
 CORRECTS = _any(
@@ -120,8 +127,15 @@ DELIBERATES = _any(
     "等等|让我|嗯",
 )
 RESERVES = _any("but|however|although|though|or|actually|unless|但是?")
-TENTATIVE = _any("at first|initially|first (?:thought|guess|answer|glance)|tempting|plausible")
-GUESSES = _any("but|however|likely|probably|maybe|perhaps|possibly|guess|think|但是?|可能")
+TENTATIVE = _any(
+    "at first|initially|first (?:thought|guess|answer|glance)",
+    "tempt(?:ing|ed)|plausible|was going to|might think|between(?= \0)",
+)
+GUESSES = _any(
+    "but|however|likely|probably|maybe|perhaps|possibly|guess|think|suggests?|但是?|可能"
+)
+ONLY_SEEMS = re.compile(r"\b(?:like|resembles) [^\0]{0,30}\0,? but (?:it|this|that|they)\b")
+PERHAPS = _any("maybe|perhaps|possibly")
 
 _ASIDE = (
     "although|though|while|whereas|because|since|as(?= (?:the|it|there|indicated|shown|seen))|"
@@ -130,14 +144,15 @@ _ASIDE = (
 )
 _NEARBY = "next to|near|beside|behind|in front of|similar to|the size of|compared (?:to|with)"
 SENTENCE_END = re.compile(
-    r"(?<!:)\n|。|[!?](?![!?])|(?<!\bno)(?<!\bmr)(?<!\bdr)(?<!\bst)(?<!\be\.g)(?<!\bi\.e)(?<!\brs)"
+    r"(?<!:)\n|[。;]|[!?](?![!?])|(?<!\bno)(?<!\bmr)(?<!\bdr)(?<!\bst)(?<!\be\.g)(?<!\bi\.e)(?<!\brs)"
     r"\.[\"')]?(?=\s|$)|(?<=\bno)\.(?! ?[\d\0#:])"
 )
 CLAUSE_START = re.compile(
-    rf"(?<=[,;)—])|(?=\()|(?<= -)(?= )|(?=因为|但是)|(?<= )(?=(?:{_ASIDE}|{_NEARBY}|and|but|so|"
+    rf"(?<=[,)—])|(?=\()|(?<= -)(?= )|(?=因为|但是)|(?<=\0 )(?=to \0)|"
+    rf"(?<= )(?=(?:{_ASIDE}|{_NEARBY}|and|but|so|"
     r"with|which|however|yet|sondern|aber|pero|sino|mais|mas|ma)\b)"
 )
-ASIDE = re.compile(rf" ?(?:\(|因为|(?:{_ASIDE}|(?P<nearby>{_NEARBY}))\b)")
+ASIDE = re.compile(rf" ?(?:\(|因为|which has\b|(?:{_ASIDE}|(?P<nearby>{_NEARBY}))\b)")
 
 _OR = "or|oder|ou|o|или|或者?|还是|か|または|또는"
 _SOFTLY = r"(?:(?:maybe|perhaps|possibly|else|even|an?|the|option|choice) ){0,3}"
@@ -151,6 +166,13 @@ OR_BEFORE = re.compile(rf"(?:\b(?:or|oder|ou|или) {_SOFTLY}\"?|或者?|还是
 
 YES = "yes|yeah|yep|true|oui|sí|sì|sim|ja|да|是的|是|对|有|はい|네|예"
 NO = "no|nope|false|non|nein|não|нет|不是|不|否|没有|いいえ|아니요|아니오"
+SHORT_REPLY = re.compile(
+    r"(?:(?:it|there|he|she|they) (?:is|are|was|were|does|do|has|have|can)(?: not|n't)?"
+    r"|(?:it|i)(?: do not| does not| don't| doesn't)? (?:think|believe|appears?|seems?|looks?)"
+    r" (?:so|not|like it)|(?:absolutely|definitely|probably|most likely|indeed)(?: not)?"
+    r"|not (?:at all|really))(?:[,.!]|$)"
+)
+"""Yes, or no if it holds a denial."""
 COLOURS = _words(
     "red orange yellow green blue purple pink brown black white grey gray beige tan gold silver "
     "turquoise teal maroon violet cyan magenta"
@@ -158,7 +180,7 @@ COLOURS = _words(
 
 VERBS = _words(
     "is are was were be s re am appears appear seems seem looks look says say reads read called "
-    "named comes amounts equals"
+    "named comes amounts equals contains holds"
 )
 PICTURES = _words("image picture photo photograph scene")
 GRAMMAR = (VERBS | PICTURES) | _words(
@@ -175,6 +197,7 @@ FILLER = (GRAMMAR | DAMAGE) | _words(
     "depicted displayed written printed listed stated indicated provided answer question option "
     "choice final grand correct right best makes making leaves gives count altogether overall "
     "closer inspection upon look again please thanks very quite too extremely heavily mostly "
-    "entirely completely almost random"
+    "entirely completely almost random great good interesting hello "
+    "afraid guessing given information"
 )
 """Words that give no answer by themselves."""

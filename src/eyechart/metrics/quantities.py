@@ -58,7 +58,10 @@ _ONE_AS_PRONOUN = regex.compile(
     r"(?i)(?<=\b(?:no|the|this|that|which|any|each|every|correct|right|best|other|common) )one"
     r"|one(?= (?:would|could|can|might|must|of)\b)"
 )
-_HAN_NUMBER = regex.compile(r"(?<![第\p{N}])[零一二两兩三四五六七八九十]{1,3}+(?![些样般定起下张])")
+_OTHER_SCRIPTS = regex.compile(
+    r"(?<![第\p{N}])[零一二两兩三四五六七八九十]{1,3}+(?![些样般定起下张])"
+    r"|\b(?:двадцать|тридцать|сорок|\w{1,6}десят|девяносто) \w++|\p{Cyrillic}++"
+)
 _LANGUAGE_HINTS = {
     "en": "the is are there of it",
     "es": "hay el los las imagen son",
@@ -93,6 +96,10 @@ class Number:
     factor: int = 1
     """Its sign, times the scale of "2 million"."""
     unit: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.digits.isdecimal() and not self.unit
 
     def equals(self, reference: "Number") -> bool:
         comma = _uses_decimal_comma(reference.digits)
@@ -144,11 +151,11 @@ def dates_in(text: str) -> Iterator[Date]:
         at = found.end() if readings else found.start() + 1
 
 
-def numbers_in(text: str) -> Iterator[Number]:
-    """In digits, and then in words."""
+def numbers_in(text: str, any_language: bool = False) -> Iterator[Number]:
+    """In digits, and then in words. These are English, unless the text's language is allowed."""
     for start, end, digits in (
         *((*found.span(), found[0]) for found in _DIGITS.finditer(text)),
-        *_spelled_numbers(text),
+        *_spelled_numbers(text, any_language),
     ):
         if number := _with_units(text, start, end, digits):
             yield number
@@ -225,9 +232,9 @@ def _value(digits: str, decimal_comma: bool) -> Fraction | None:
     return None
 
 
-def _spelled_numbers(text: str) -> Iterator[tuple[int, int, str]]:
+def _spelled_numbers(text: str, any_language: bool) -> Iterator[tuple[int, int, str]]:
     words = list(_WORD.finditer(text))
-    language = _language({word[0].lower() for word in words})
+    language = _language({word[0].lower() for word in words}) if any_language else "en"
     runs: list[list[regex.Match[str]]] = []
     for word in words:
         if not in_digits(word[0], language).isdecimal() or _ONE_AS_PRONOUN.match(
@@ -244,21 +251,24 @@ def _spelled_numbers(text: str) -> Iterator[tuple[int, int, str]]:
             yield start, end, digits
         else:
             yield from ((w.start(), w.end(), in_digits(w[0], language)) for w in run)
-    for found in _HAN_NUMBER.finditer(text):
-        if digits := _han_numbers().get(found[0], ""):
+    for found in () if text.isascii() else _OTHER_SCRIPTS.finditer(text):
+        if digits := _in_other_scripts().get(found[0].lower(), ""):
             yield found.start(), found.end(), digits
 
 
 def _language(words: set[str]) -> str:
     """The number words of one language are plain words of another: "due", "once", "elf"."""
+    if len(words) == 1:
+        return max(_LANGUAGE_HINTS, key=lambda it: in_digits(min(words), it).isdecimal())
     return max(_LANGUAGE_HINTS, key=lambda it: len(words & set(_LANGUAGE_HINTS[it].split())))
 
 
 @cache
-def _han_numbers() -> dict[str, str]:
+def _in_other_scripts() -> dict[str, str]:
     from num2words import num2words
 
-    return {num2words(n, lang="ja"): str(n) for n in range(100)} | {"两": "2", "兩": "2"}
+    spelled = {num2words(n, lang=it): str(n) for n in range(100) for it in ("ja", "ru")}
+    return spelled | dict.fromkeys(("两", "兩", "две"), "2")
 
 
 @cache

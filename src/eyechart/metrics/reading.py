@@ -1,40 +1,27 @@
 """Reads a reply as a person would: which answer does it commit to?
 
-The candidates are the places that name a wanted value or another of its kind. Those that are
-denied, supposed or taken back drop out. Of the rest, a stated answer comes before a conclusion,
-and that before the one that best fits the question. Which value is right plays no part.
+`markup` unwraps the reply, `mentions` finds the values in it, and `candidates` ranks them. Which
+of the values is the right one plays no part in that.
 """
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import lru_cache
 from string import ascii_uppercase
 
 from eyechart.core.calls import without_thoughts
 from eyechart.core.samples import Sample
 from eyechart.metrics import phrases
+from eyechart.metrics.candidates import DIRECT, Candidate, Standing, candidates_in
 from eyechart.metrics.markup import ends_inside_mark, marked_answer, plain
-from eyechart.metrics.mentions import Mention, kind_of, mentions_in, polar_values
+from eyechart.metrics.mentions import Mention, mentions_in
+from eyechart.metrics.passage import WORD, Passage
 from eyechart.metrics.words import says_same
 
-_NEAR = 120
-"""How many characters to either side of a candidate can bear on it. This keeps reading linear."""
 _LONGEST_READ = 200
-_WORD = re.compile(r"[^\W\d_]+")
-_NEXT_WORD = re.compile(r" [a-z]+")
 _ONLY_LETTER = re.compile(r"(?:Answer: ?)?\(?([A-Za-z])[.)]?")
-_LABEL_TO_TEXT = re.compile(r"[.):]{0,2} ?-? ?\(?(?:(?:an?|the|option) )?\"?")
-_CLOSES = re.compile(r"\"? ?(?:[^\w\s]|$|\n|(?:or|and)\b)")
-_ITEM = r"(?:an? )?\w{1,20}(?: \w{1,20})?"
-_LIST_AFTER = re.compile(rf", {_ITEM}(?:,|,? and) {_ITEM}(?:[,.]|$)")
-_LIST_BEFORE = re.compile(rf"\w, {_ITEM}(?:,|,? and) (?:an? )?$")
-_LIST_AROUND = re.compile(rf",? and {_ITEM}(?:[,.]|$)|, {_ITEM}(?:,|\.?$)")
-_RUNS_ON = re.compile(r"(?:[ (]*+[A-Z\d][^ ]*+)*+")
-_POLAR_OPENING = re.compile(r"(?:yes|no),")
-_LINE_VERDICT = re.compile(r"[:-] (?:yes|correct)\b|[✓✔✅]|this is (?:correct|the)")
+_GOES_ON = re.compile(r"[.,;!)\"]\D| \w+ ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +105,7 @@ def read(
         # Any number may be the start of a longer one.
         is_final = not (broken_off and text.rstrip(".")[-1:].isdigit())
         return Reading(min(same) if lettered else _trimmed(text or said), same, is_final=is_final)
-    return _Reader(text, values, question, lettered).reading(broken_off)
+    return _read_passage(Passage(text, values, question, lettered), lettered, broken_off)
 
 
 def _equal_values(said: str, text: str, values: Sequence[str], lettered: bool) -> frozenset[str]:
@@ -135,384 +122,69 @@ def _equal_values(said: str, text: str, values: Sequence[str], lettered: bool) -
     return same | {value for value in others if same_value(text, value)}
 
 
-class _Standing(IntEnum):
-    ASIDE = 0
-    LISTED = 1
-    """One of the options as the reply goes through them."""
-    PLAIN = 2
-    CONCLUDED = 3
-    STATED = 4
+def _read_passage(passage: Passage, lettered: bool, broken_off: bool) -> Reading:
+    candidates = candidates_in(passage)
+    best = candidates[0] if candidates else None
+    if broken_off and not (best and _is_settled(passage, best)):
+        return Reading("", is_final=False)
+    if _declines(passage, best):
+        # "Cannot be determined" may be the right answer, in whatever words.
+        same = frozenset(one for one in passage.values if _only_refuses(passage, one.lower()))
+        return Reading(min(same, default=""), same, lettered and len(same) > 1, abstains=True)
+    if best is None:
+        return Reading(_trimmed(passage.text[: passage.sentences.end(min(1, len(passage.text)))]))
+    # A reply that only goes through the options has picked all that it has not ruled out.
+    rivals = [one for one in candidates if one.standing == best.standing == Standing.LISTED]
+    named = [mention.values for one in rivals or [best] for mention in one.mentions]
+    common = frozenset.intersection(*named) if named else frozenset()
+    hedges = best.hedges or (len(named) > 1 and not common)
+    if lettered and len(common) == 1 and not hedges:
+        return Reading(min(common), common)
+    values = common or frozenset[str]().union(*named if all(named) else ())
+    return Reading(_trimmed(passage.text[best.start : best.end]), values, hedges)
 
 
-@dataclass(frozen=True, slots=True)
-class _Candidate:
-    start: int
-    end: int
-    mentions: Sequence[Mention]
-    """Empty for a statement that names none of the values."""
-    standing: _Standing
-    fit: int
-    """How directly it answers the question."""
-    turn: int = 0
-    """Where it was stated or concluded: the last such answer holds."""
-    hedges: bool = False
-
-    @property
-    def rank(self) -> tuple[int, ...]:
-        is_label = any(mention.is_label for mention in self.mentions)
-        return self.standing, self.turn, is_label, self.fit, -self.start
-
-
-class _Reader:
-    def __init__(self, text: str, values: Sequence[str], question: str, lettered: bool) -> None:
-        self.text, self.values, self.lettered = text, values, lettered
-        self.question = question.lower()
-        self.topic = _stems(self.question, phrases.FILLER)
-        self.kinds = set(map(kind_of, values)) or {"text"}
-        lower = text.lower()
-        found = mentions_in(text, values, question, lettered)
-        self.mentions = _outside(found, [r.span() for r in phrases.REFUSAL.finditer(lower)])
-        # A value may hold "not", "or" and full stops, so the phrases are sought around them.
-        self.masked = masked = _masked(lower, self.mentions)
-        self.refusals = [found.start() for found in phrases.REFUSAL.finditer(masked)]
-        self.cues = [found.end() for found in phrases.STATES.finditer(masked)]
-        breaks = {found.end() for found in phrases.SENTENCE_END.finditer(masked)} - {*self.cues}
-        self.sentences = sorted({0, len(text), *breaks})
-        clauses = (found.start() for found in phrases.CLAUSE_START.finditer(masked))
-        self.clauses = sorted({*self.sentences, *clauses})
-
-    def reading(self, broken_off: bool) -> Reading:
-        candidates = list(self._named())
-        candidates += self._other_statements(candidates)
-        best = max(self._after_corrections(candidates), key=lambda c: c.rank, default=None)
-        if best is None or not best.mentions:
-            best = self._restated() or best
-        if broken_off and not (best and self._is_settled(best)):
-            return Reading("", is_final=False)
-        if self._declines(best):
-            # "Cannot be determined" may be a right answer, in whatever words.
-            same = frozenset(v for v in self.values if phrases.REFUSAL.search(v.lower()))
-            return Reading(
-                _trimmed(self.text) if same else "", same, len(same) > 1 and self.lettered, True
-            )
-        if best is None:
-            return Reading(_trimmed(self.text[: self.sentences[min(1, len(self.text))]]))
-        mentions, hedges = best.mentions, best.hedges
-        if best.standing == _Standing.LISTED:
-            mentions = [m for c in candidates if c.standing == best.standing for m in c.mentions]
-        named = [mention.values for mention in mentions]
-        values = frozenset[str]().union(*named)
-        if not all(named):
-            values, hedges = frozenset(), len(named) > 1
-        elif named and (common := frozenset.intersection(*named)):
-            values = common
-        else:
-            hedges = hedges or len(named) > 1
-        is_option = self.lettered and len(values) == 1 and not hedges
-        text = min(values) if is_option else _trimmed(self.text[best.start : best.end])
-        return Reading(text, values, hedges)
-
-    def _named(self) -> Iterator[_Candidate]:
-        groups = self._groups()
-        listed = self._listed(groups)
-        for group in groups:
-            start, end = group[0].start, group[-1].end
-            is_listed = start in listed
-            if self._is_dismissed(start, end, is_listed):
-                continue
-            standing, turn = self._standing(group, is_listed)
-            is_open = not group[0].is_label and any(kind_of(v) == "text" for v in group[0].values)
-            fit = self._fit(start, end, self.sentences if is_open else self.clauses)
-            yield _Candidate(
-                start, end, group, standing, fit, turn, self._offers_more(group, is_open)
-            )
-
-    def _groups(self) -> list[list[Mention]]:
-        """Mentions that are said in one breath: "B. tram", "A or B", "2, 3 and 4"."""
-        groups: list[list[Mention]] = []
-        for mention in self.mentions:
-            if groups and self._goes_with(groups[-1][-1], mention):
-                groups[-1].append(mention)
-            else:
-                groups.append([mention])
-        return groups
-
-    def _goes_with(self, one: Mention, other: Mention) -> bool:
-        gap = self.masked, one.end, other.start
-        if phrases.EITHER.fullmatch(*gap):
-            return True
-        closes = bool(_CLOSES.match(self.masked, other.end))
-        if one.is_label != other.is_label and _LABEL_TO_TEXT.fullmatch(*gap):
-            ends_sentence = other.is_label and self.masked[one.end] == "."
-            return one.values == other.values or (closes and not ends_sentence)
-        if one.is_label != other.is_label or not phrases.BOTH.fullmatch(*gap):
-            return False
-        return closes or (one.is_label and self.masked[one.end : other.start] != ", ")
-
-    def _listed(self, groups: list[list[Mention]]) -> set[int]:
-        """The starts of the lines that go through the options in order."""
-        labels = [
-            group[0].start
-            for group in groups
-            if group[0].is_label
-            and re.search(r"(?:^|\n)(?:option )?\(?$", self._before(group[0].start, [0]))
-            and self.masked[group[0].end : group[0].end + 1] in (".", ")", ":")
-        ]
-        letters = [ord(self.text[at].upper()) for at in labels]
-        steps = [n for n in range(len(labels) - 1) if letters[n + 1] == letters[n] + 1]
-        return {labels[n + step] for n in steps for step in (0, 1)}
-
-    def _is_dismissed(self, start: int, end: int, is_listed: bool) -> bool:
-        before, after = self._before(start, self.clauses), self.masked[end : end + _NEAR]
-        if is_listed:
-            line = after.partition("\n")[0]
-            if not _LINE_VERDICT.search(line) and re.search(
-                r"\bno\b|\bnot\b|n't|incorrect|wrong", line
-            ):
-                return True
-        is_asked = self._after(end, self.sentences).endswith("?") and len(self.sentences) > 2
-        return bool(
-            is_asked
-            or _denies(before)
-            or (phrases.BOUNDS.search(before) and self.text[start:end].strip("$€£")[:1].isdigit())
-            or phrases.REJECTS.match(after)
-            or phrases.SUPPOSES.search(self._before(start, self.sentences))
-            or self._refuses(start - len(before.rpartition(":")[2]), start)
-        )
-
-    def _standing(self, group: list[Mention], is_listed: bool) -> tuple[_Standing, int]:
-        start, end = group[0].start, group[-1].end
-        before, after = self._before(start, self.clauses), self._after(end, self.sentences)
-        if phrases.CONFIRMS.match(after) or (is_listed and _LINE_VERDICT.search(after)):
-            return _Standing.STATED, start
-        if is_listed:
-            return _Standing.LISTED, 0
-        if phrases.TENTATIVE.search(self._around(start, end, self.clauses)):
-            return _Standing.ASIDE, 0
-        if (cue := self._cue(start)) and (cue >= start - len(before) or not self._is_aside(before)):
-            return _Standing.STATED, cue
-        opens = start <= 2 and not _WORD.search(self.masked, 0, start)
-        if opens and (group[0].is_label or _CLOSES.match(after) or "polar" in self.kinds):
-            return _Standing.STATED, 0
-        if self._is_aside(before) and not (
-            group[0].is_label and before.strip() in ("(", "(option")
-        ):
-            return _Standing.ASIDE, 0
-        lead = self._before(start, self.sentences)
-        concludes = phrases.CONCLUDES.search(before + self._after(end, self.clauses))
-        if (concludes or phrases.CONCLUDES.match(lead.lstrip())) and self._says_nothing(before):
-            return _Standing.CONCLUDED, start
-        return _Standing.PLAIN, 0
-
-    def _fit(self, start: int, end: int, bounds: list[int]) -> int:
-        before = self._before(start, self.clauses)
-        fit = 2 * len(self.topic & _stems(self._around(start, end, bounds)))
-        noun = _NEXT_WORD.match(self.masked, end)
-        if noun and not self._says_nothing(noun[0]) and not phrases.VERBS & set(before.split()):
-            return fit - 1  # It describes something else, as in "the car by the red wall".
-        if before.endswith("= ") or self._says_nothing(before):
-            fit += 7 if self.topic & _stems(before) else 2
-        return fit
-
-    def _offers_more(self, group: list[Mention], is_open: bool) -> bool:
-        """Whether it stands beside an answer that no rule knows: "a cat or a fox"."""
-        before = self._before(group[0].start, self.sentences)
-        after = self._after(group[-1].end, self.sentences)
-        if phrases.OR_AFTER.match(after) or phrases.OR_BEFORE.search(before):
-            return True
-        amid = re.search(r"\w, (?:an? )?$", before) and _LIST_AROUND.match(after)
-        return is_open and bool(amid or _LIST_AFTER.match(after) or _LIST_BEFORE.search(before))
-
-    def _other_statements(self, named: list[_Candidate]) -> Iterator[_Candidate]:
-        """Sentences that answer with something else. Values of a closed kind are all mentions."""
-        is_open = "text" in self.kinds or not named
-        taken = {
-            bisect_right(self.sentences, c.start) for c in named if c.standing > _Standing.ASIDE
-        }
-        for start, end in zip(self.clauses, self.clauses[1:], strict=False):
-            sentence = bisect_right(self.sentences, start)
-            cue = self._cue(end)
-            start = max(start, cue)
-            clause = self.masked[start:end]
-            if sentence in taken or not (is_open or (cue and self.masked[cue - 1] == ":")):
-                continue
-            if cue and self._refuses(start, end):
-                yield _Candidate(start, end, (), _Standing.STATED, 0, cue)
-            elif self._is_statement(clause, start, end):
-                taken.add(sentence)
-                yield self._statement(start, end, cue)
-
-    def _is_statement(self, clause: str, start: int, end: int) -> bool:
-        if self._says_nothing(clause) and not any(map(str.isdigit, clause)):
-            return False
-        others = (phrases.DENIES, phrases.APOLOGY, phrases.DELIBERATES, phrases.TENTATIVE)
-        return not (
-            "\0" in clause
-            or self._is_aside(clause)
-            or self._refuses(start, end)
-            or self._after(end - 1, self.sentences).endswith("?")
-            or any(phrase.search(clause) for phrase in others)
-        )
-
-    def _statement(self, start: int, end: int, cue: int) -> _Candidate:
-        """Its answer starts at the first word that the question has not given."""
-        words = re.compile(r"[^\W_]+").finditer(self.masked, start, end)
-        news = (w for w in words if w[0].isdigit() or not self._says_nothing(w[0]))
-        first = next((word.start() for word in news), start)
-        first -= len(re.findall(r"[^\w\s]*$", self.masked[max(start, first - 2) : first])[0])
-        # A name or an address runs on past its commas and brackets.
-        runs_on = _RUNS_ON.match(self.text, end, self.sentences[bisect_left(self.sentences, end)])
-        if runs_on and not _POLAR_OPENING.match(self.masked, first):
-            end = runs_on.end()
-        if cue:
-            return _Candidate(first, end, (), _Standing.STATED, 0, cue)
-        lead = set(_WORD.findall(self.masked, start, first))
-        fit = self._fit(first, end, self.sentences)
-        if lead & phrases.PICTURES and not self.topic & _stems(self.masked[start:first]):
-            fit = 1  # It describes the picture, and the answer may be yet to come.
-        elif not lead & phrases.VERBS and len(self.masked[first:end].split()) > 3:
-            fit -= 2
-        concludes = lead & phrases.VERBS and phrases.CONCLUDES.match(
-            self._before(first, self.sentences).lstrip()
-        )
-        if concludes and self.topic & _stems(self.masked[start:first]):
-            return _Candidate(first, end, (), _Standing.CONCLUDED, fit, start)
-        return _Candidate(first, end, (), _Standing.PLAIN, fit)
-
-    def _after_corrections(self, candidates: list[_Candidate]) -> list[_Candidate]:
-        last = max((c.start for c in candidates if c.mentions or c.fit > 1), default=0)
-        marks = phrases.CORRECTS.finditer(self.masked, 0, last)
-        since = max((mark.start() for mark in marks), default=0)
-        return [candidate for candidate in candidates if candidate.start >= since]
-
-    def _restated(self) -> _Candidate | None:
-        """Yes or no, said by repeating the question as a statement: "The light is not on"."""
-        asked = [
-            _stem(word) for word in _WORD.findall(self.question) if word not in phrases.GRAMMAR
-        ]
-        if "polar" not in self.kinds:
-            return None
-        for start, end in zip(self.sentences, self.sentences[1:], strict=False):
-            sentence = re.split(r";|,? (?:but|because)\b", self.masked[start:end])[0]
-            words = _WORD.findall(sentence)
-            denial = phrases.DENIES.search(sentence.replace(" than ", " ")) or "no" in words
-            needed = asked[len(asked) > 1 and bool({"it", "he", "she", "they"} & {*words[:1]}) :]
-            stems = iter(map(_stem, words))
-            repeats = needed and all(stem in stems for stem in needed)
-            is_short = re.fullmatch(
-                r"(?:it|there|he|she|they) \w+(?: not|n't)?\W*", sentence.strip()
-            )
-            doubts = self._refuses(start, start + len(sentence)) or phrases.SUPPOSES.search(
-                sentence
-            )
-            if (repeats or is_short) and not doubts and not sentence.endswith("?"):
-                mention = Mention(start, end, polar_values(self.values, not denial))
-                return _Candidate(start, end, [mention], _Standing.PLAIN, 7)
-        return None
-
-    def _declines(self, best: _Candidate | None) -> bool:
-        if best is None:
-            complains = not phrases.DAMAGE.isdisjoint(_WORD.findall(self.masked))
-            return bool(self.refusals or complains or phrases.APOLOGY.search(self.masked))
-        if not best.mentions and self._refuses(best.start, best.end):
-            return True
-        if not self.refusals or best.standing > _Standing.PLAIN:
-            return False
-        guesses = phrases.GUESSES.search(self._before(best.start, self.sentences))
-        comes_first = best.start < self.refusals[0] and best.fit > 1
-        if best.mentions:
-            return not (
-                guesses or comes_first or (best.standing > _Standing.ASIDE and best.fit > 1)
-            )
-        stands_alone = bisect_right(self.sentences, best.start) < bisect_right(
-            self.sentences, self.refusals[0]
-        )
-        is_claim = stands_alone or phrases.VERBS & set(
-            self._before(best.start, self.clauses).split()
-        )
-        return not ((comes_first and is_claim) or (guesses and "text" in self.kinds))
-
-    def _is_settled(self, best: _Candidate) -> bool:
-        """Whether a reply that was broken off had given its answer and was only explaining it."""
-        rest = self.masked[best.end :]
-        is_whole = self.clauses[-2] >= best.end or (
-            self.masked[best.end - 1] in ".!\n" or re.match(r"[.,;!)\"]\D| \w+ ", rest)
-        )
-        is_label = any(mention.is_label for mention in best.mentions)
-        if not (is_whole or (is_label and best.standing == _Standing.STATED and rest)):
-            return False
-        unfinished = self.masked[max(best.end, self.sentences[-2]) :]
-        if phrases.DELIBERATES.search(rest) or phrases.RESERVES.search(unfinished):
-            return False
-        if best.standing >= _Standing.CONCLUDED:
-            return True
-        is_early = bisect_right(self.sentences, best.start) <= (2 if best.mentions else 1)
-        deliberates = phrases.DELIBERATES.search(self.masked, 0, best.start)
-        return best.standing == _Standing.PLAIN and is_early and best.fit > 1 and not deliberates
-
-    def _cue(self, at: int) -> int:
-        """The end of the last "the answer is" before this place in its sentence, or 0."""
-        cue = self.cues[n - 1] if (n := bisect_right(self.cues, at)) else 0
-        return cue if cue > self.sentences[max(0, bisect_left(self.sentences, at) - 1)] else 0
-
-    def _refuses(self, start: int, end: int) -> bool:
-        return bisect_left(self.refusals, start) < bisect_left(self.refusals, end)
-
-    def _is_aside(self, clause: str) -> bool:
-        aside = phrases.ASIDE.match(clause)
-        return bool(aside and not (aside["nearby"] and "where" in self.question))
-
-    def _says_nothing(self, words: str) -> bool:
-        """Whether they hold only filler and the question's own words."""
-        return _stems(words, phrases.FILLER) <= self.topic | {"total"}
-
-    def _before(self, at: int, bounds: list[int]) -> str:
-        return self.masked[max(bounds[bisect_right(bounds, at) - 1], at - _NEAR) : at]
-
-    def _after(self, at: int, bounds: list[int]) -> str:
-        return self.masked[at : min(bounds[bisect_left(bounds, at)], at + _NEAR)]
-
-    def _around(self, start: int, end: int, bounds: list[int]) -> str:
-        inside = self.masked[start : min(end, start + _NEAR)]
-        return self._before(start, bounds) + inside + self._after(end, bounds)
-
-
-def _outside(mentions: list[Mention], refusals: list[tuple[int, int]]) -> list[Mention]:
-    """The "no" of "no way to tell" is no answer. A value that holds a whole refusal is one."""
-    inside = {at: span for span in refusals for at in range(*span)}
-    return [
-        one
-        for one in mentions
-        if one.start not in inside
-        or (one.start == inside[one.start][0] and one.end >= inside[one.start][1])
-    ]
-
-
-def _masked(text: str, mentions: list[Mention]) -> str:
-    parts, at = [], 0
-    for mention in mentions:
-        parts += [text[at : mention.start], "\0" * (mention.end - mention.start)]
-        at = mention.end
-    return "".join(parts) + text[at:]
-
-
-def _denies(before: str) -> bool:
-    """A denial ends at the next verb, as in "the one that is not moving is a cat"."""
-    if phrases.DENIES_NEXT.search(before):
+def _declines(passage: Passage, best: Candidate | None) -> bool:
+    """A reply that says it cannot tell has still answered if it ventures a guess."""
+    if best is None:
+        complains = not phrases.DAMAGE.isdisjoint(WORD.findall(passage.masked))
+        return bool(passage.refusals or complains or phrases.APOLOGY.search(passage.masked))
+    if not best.mentions and passage.refuses(best.start, best.end):
         return True
-    denial = max((found.end() for found in phrases.DENIES.finditer(before)), default=None)
-    if denial is None:
+    if not passage.refusals or best.standing > Standing.PLAIN:
         return False
-    ended = phrases.NEW_STATEMENT.search(before, denial) or ":" in before[denial:]
-    return not ended or bool(phrases.OPINION.search(before) or re.search("wrong|incorrect", before))
+    sentences, refusal = passage.sentences, passage.refusals[0]
+    guesses = phrases.GUESSES.search(sentences.before(best.start))
+    if best.mentions:
+        return not (guesses or (best.standing > Standing.ASIDE and best.fit >= DIRECT))
+    has_verb = not phrases.VERBS.isdisjoint(passage.clauses.before(best.start).split())
+    is_claim = has_verb or sentences.number(best.start) < sentences.number(refusal)
+    comes_first = is_claim and best.start < refusal and best.fit >= DIRECT
+    return not (comes_first or (guesses and "text" in passage.kinds))
 
 
-def _stem(word: str) -> str:
-    return word.removesuffix("s").removesuffix("e").replace("colour", "color")
+def _only_refuses(passage: Passage, value: str) -> bool:
+    rest, refusals = phrases.REFUSAL.subn("", value)
+    return bool(refusals) and passage.says_nothing(rest)
 
 
-def _stems(text: str, without: frozenset[str] = frozenset()) -> set[str]:
-    return {_stem(word) for word in _WORD.findall(text) if word not in without}
+def _is_settled(passage: Passage, best: Candidate) -> bool:
+    """Whether a reply that was broken off had given its answer, and was only explaining it."""
+    masked, rest = passage.masked, passage.masked[best.end :]
+    is_whole = (
+        passage.clauses.cuts[-2] >= best.end
+        or masked[best.end - 1] in ".!\n"
+        or _GOES_ON.match(rest)
+        or (rest and best.is_label and best.standing == Standing.STATED)
+    )
+    unfinished = masked[max(best.end, passage.sentences.cuts[-2]) :]
+    if not is_whole or phrases.DELIBERATES.search(rest) or phrases.RESERVES.search(unfinished):
+        return False
+    if best.standing != Standing.PLAIN:
+        return best.standing > Standing.PLAIN
+    is_early = passage.sentences.number(best.start) <= (2 if best.mentions else 1)
+    deliberates = phrases.DELIBERATES.search(masked, 0, best.start)
+    return is_early and best.fit >= DIRECT and not deliberates
 
 
 def _trimmed(answer: str) -> str:
