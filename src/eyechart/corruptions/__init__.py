@@ -66,7 +66,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
         *("rotate", "downscale", "cut_off", "crumple", "photocopy", "jpeg_compression"),
         "rotate:degrees=2+photocopy",
         "crumple+photocopy",
-        "rotate:degrees=-1.5+downscale+jpeg_compression:quality=60",
+        "downscale+jpeg_compression",
     ),
 }
 """In a mixture, the links without a value of their own take the group's severity."""

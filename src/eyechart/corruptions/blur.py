@@ -99,7 +99,7 @@ class ZoomBlur(Quantified):
 
     keyword = "zoom_blur"
     group = "blur"
-    quantity = Quantity("zoom", "factor")
+    quantity = Quantity("zoom", "times")
 
     zoom: float | None = optional("The last enlargement, like 1.05.", gt=1, le=4)
 

@@ -51,7 +51,7 @@ def worst_first(cells: Iterable[Cell]) -> list[Cell]:
 
     def harm(cell: Cell) -> tuple[float, float]:
         drop = cell.pdr.most
-        return (np.inf if np.isnan(drop) else -drop), cell.condition.level or 0
+        return (np.inf if np.isnan(drop) else -drop), cell.condition.strength
 
     return sorted(harms(cells), key=harm)
 

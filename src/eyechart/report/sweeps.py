@@ -1,4 +1,4 @@
-"""One perturbation over its levels, which are severities or budgets."""
+"""One perturbation over its levels, which are severities, budgets or physical values."""
 
 from collections.abc import Iterable
 
@@ -8,9 +8,9 @@ from eyechart.report.pools import grouped
 
 
 def sweeps(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
-    """By series, each in rising order of severity or budget."""
+    """By series, each from its mildest level to its harshest."""
     by_series = grouped(cells, lambda cell: cell.condition.series)
-    return {s: sorted(own, key=lambda c: c.condition.level or 0) for s, own in by_series.items()}
+    return {s: sorted(own, key=lambda c: c.condition.strength) for s, own in by_series.items()}
 
 
 def is_swept(cells: Iterable[Cell]) -> bool:
@@ -18,8 +18,9 @@ def is_swept(cells: Iterable[Cell]) -> bool:
 
 
 def level_name(condition: Condition) -> str | None:
-    unit = "" if condition.unit == "severity" else condition.unit
-    return None if condition.level is None else f"{condition.level:g}{unit}"
+    unit = "" if condition.unit == "severity" else condition.unit.removeprefix("share ")
+    gap = " " if unit[:1].isalpha() else ""
+    return None if condition.level is None else f"{condition.level:g}{gap}{unit}"
 
 
 def scale_name(condition: Condition) -> str:

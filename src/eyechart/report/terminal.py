@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 from eyechart.core.records import RunData
 from eyechart.report.analyses.audit import PASSED, audit_rows
+from eyechart.report.analyses.changed_answers import changed_answers
 from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
 from eyechart.report.cells import DIRECT, Panel
 from eyechart.report.escaping import for_terminal, shortened
@@ -79,6 +80,8 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         lines += _errors(panel)
         for unread in unread_boxes(panel):
             lines += [*_wrapped(f"{unread}, for {panel.title}; the whole image stood in."), ""]
+    for text in filter(None, dict.fromkeys(map(changed_answers, panels))):
+        lines += [*_wrapped(text), ""]
     for notice in unfinished(runs):
         lines += [*_wrapped(notice), ""]
     lines += _wrapped(_KEY)

@@ -61,7 +61,7 @@ def _spellings(cell: Cell, name: str) -> list[str | None]:
     """A budget may be written 8 or 8/255, and a model by its label or its spec."""
     value = _value(cell, name)
     if name == "level" and value:
-        return [value, value.removesuffix("/255")]
+        return [value, value.removesuffix("/255").partition(" ")[0]]
     if name == "model":
         return [value, cell.panel.run.models.get(cell.panel.model, {}).get("spec")]
     return [value]

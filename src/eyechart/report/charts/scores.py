@@ -69,6 +69,8 @@ def curves(panel: Panel) -> Chart:
 def _curve(series: str, cells: Sequence[Cell], top: float) -> Plot:
     panel = cells[0].panel
     levels = list(dict.fromkeys(cell.condition.level for cell in cells))
+    if any(level and level < 0 for level in levels):  # Turns to both sides.
+        levels.sort(key=lambda level: level or 0)
     lines = {}
     for strategy, own in grouped(cells, lambda cell: cell.strategy).items():
         scores = {cell.condition.level: cell.score for cell in own}
@@ -82,7 +84,7 @@ def _curve(series: str, cells: Sequence[Cell], top: float) -> Plot:
 
 
 def hardest_conditions(panel: Panel) -> list[list[Cell]]:
-    """The cells of each perturbation at its highest level, after those of their baselines."""
+    """The cells of each perturbation at its harshest level, after those of their baselines."""
     hardest = [own[-1].condition for own in sweeps(harms(panel)).values()]
     specs = dict.fromkeys([CLEAN, *(c.baseline for c in hardest), *(c.spec for c in hardest)])
     by_spec = ([panel.cells.get((spec, s)) for s in strategy_pens(panel)] for spec in specs)
@@ -95,7 +97,7 @@ def strategies(panel: Panel) -> Chart:
     bars = [(name_of(*own), [(pens[c.strategy], c.score) for c in own]) for own in conditions]
     plots, size = bar_plots(in_panes(bars), _score_label(panel))
     caption = (
-        "Each perturbation at its highest level. Lines are 95% intervals; "
+        "Each perturbation at its harshest level. Lines are 95% intervals; "
         f"{sample_count(estimates_in(bars))}."
     )
     return Chart("strategies", "Score by strategy", caption, plots, size, pens, per_row=3)

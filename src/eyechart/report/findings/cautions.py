@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from eyechart.report.analyses.audit import PASSED, audit_rows
+from eyechart.report.analyses.changed_answers import changed_answers
 from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
 from eyechart.report.cells import Panel
 from eyechart.report.findings.finding import Finding
@@ -16,6 +17,9 @@ def caution_findings(panel: Panel) -> Iterator[Finding]:
     for unread in unread_boxes(panel):
         text = "The whole image stood in for them, and their answers are scored."
         yield Finding("Boxes", unread, text, "warning")
+    if text := changed_answers(panel):
+        headline = "Part of a drop may not be the model's fault"
+        yield Finding("Right answers", headline, text, "warning")
     audits = list(audit_rows(panel))
     if warned := [row for row in audits if row["audit"] != PASSED]:
         headline = f"The audit has a warning for {len(warned)} of {len(audits)} attack cells"

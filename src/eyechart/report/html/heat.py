@@ -38,8 +38,8 @@ _HeatRows = Sequence[tuple[str, str, Mapping[str, Cell]]]
 def heat_tables(panel: Panel) -> Iterator[list[HeatTable]]:
     """Pairs of tables, score and PDR: over each scale of levels, and for all the rest."""
     swept = [own for own in sweeps(panel).values() if is_swept(own)]
-    for scale, same in grouped(swept, lambda own: scale_name(own[0].condition)).items():
-        cells = sorted((c for own in same for c in own), key=lambda c: c.condition.level or 0)
+    for (scale, _), same in grouped(swept, _shared_columns).items():
+        cells = sorted((c for own in same for c in own), key=lambda c: c.condition.strength)
         levels = list(dict.fromkeys(level_name(cell.condition) or "" for cell in cells))
         rows = [row for own in same for row in _sweep_rows(own)]
         yield _pair(f" by {scale}", ["clean", *levels], rows)
@@ -47,6 +47,13 @@ def heat_tables(panel: Panel) -> Iterator[list[HeatTable]]:
     rest = grouped((cell for cell in panel if cell not in in_sweeps), lambda c: c.condition.spec)
     rows = [(spec, "", {cell.strategy: cell for cell in own}) for spec, own in rest.items()]
     yield _pair("", panel.strategies, rows)
+
+
+def _shared_columns(cells: Sequence[Cell]) -> tuple[str, frozenset[float | None]]:
+    """Sweeps over physical values share a table only if the values are the same."""
+    first = cells[0].condition
+    is_physical = first.unit != "severity" and first.norm is None
+    return scale_name(first), frozenset(cell.condition.level for cell in cells if is_physical)
 
 
 def _sweep_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, str, Mapping[str, Cell]]]:

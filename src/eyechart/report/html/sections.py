@@ -159,7 +159,7 @@ def _gallery(panel: Panel, pictures: Pictures) -> Markup:
     strips: dict[str, list[tuple[str, str, int | None]]] = {}
     for series, own in grouped(examples, lambda e: e.cell.condition.series).items():
         swept = is_swept(example.cell for example in own)
-        for example in sorted(own, key=lambda e: e.cell.condition.level or 0):
+        for example in sorted(own, key=lambda e: e.cell.condition.strength):
             condition, labels = example.cell.condition, "; ".join(example.cell.labels)
             title = series + (f" ({labels})" if labels else "") if swept else ""
             caption = (level_name(condition) or "") if swept else name_of(example.cell)
