@@ -23,7 +23,7 @@ BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eva
 	commands gpu corruptions severity defects defect_curves \
 	attacks attacks_encoder attacks_memory strategy_grid visual_cot \
 	defences served data_loading cider replies intervals intervals_other_data engine workers \
-	large_report kills fuzz
+	large_report photo_memory kills fuzz
 
 bench: $(BENCHMARKS:%=bench-%)
 
@@ -34,6 +34,7 @@ bench-%: $(VENV)/.bench $(VENV)/.test $(VENV)/.peers
 bench-against_lmms_eval: ARGS = $(PEER)/bin/python
 bench-replies: ARGS = $(VENV)/readers
 bench-gpu: ARGS = $(if $(shell command -v nvidia-smi),,--tiny)
+bench-photo_memory: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-corruptions bench-defects: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-attacks bench-attacks_encoder bench-attacks_memory: ARGS = $(DATA)/vqav2/samples.jsonl
 bench-defences: ARGS = $(DATA)/vqav2/samples.jsonl

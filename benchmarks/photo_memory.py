@@ -48,7 +48,8 @@ def main(source, *counts):
         folder = Path(scratch)
         tiny = os.environ.get("TINY_VLM") or folder / "tiny"
         if not Path(tiny).exists():
-            training = "import sys, pathlib, support.tiny_vlm as t; t.write_tiny_vlm(pathlib.Path(sys.argv[1]))"
+            training = "import sys, pathlib, support.tiny_vlm as t\n"
+            training += "t.write_tiny_vlm(pathlib.Path(sys.argv[1]))"
             subprocess.run([sys.executable, "-c", training, tiny], cwd=sys.path[-1], check=True)
         local, corrupted = ["--model", tiny], ["--perturb", "gaussian_noise:3"]
         cases = {
@@ -66,7 +67,9 @@ def main(source, *counts):
             model = peak(small, flags)
             if "jpeg:75" in flags:
                 many = write_photos(folder / "many", source, 1, (4000, 3000), questions=100)
-                print(f"{name}, 100 questions on one: {peak(many, flags) - model:.2f} GB", flush=True)
+                print(
+                    f"{name}, 100 questions on one: {peak(many, flags) - model:.2f} GB", flush=True
+                )
             for title, data in sets.items():
                 print(f"{name}, {title}: {peak(data, flags) - model:.2f} GB", flush=True)
 

@@ -3,6 +3,9 @@
 import json
 import re
 import sqlite3
+from dataclasses import astuple
+
+from eyechart.core.records import Condition
 
 _AGAINST_DIRECT = re.compile(r",against=direct|(?<=:)against=direct,|:against=direct$")
 _FILL = """
@@ -36,7 +39,7 @@ def fill_from_format_1(db: sqlite3.Connection) -> None:
             "canvas": "image" if facts["baseline"] == "clean" else "model",
             "control": facts.pop("noise_control"),
         }
-        names = ", ".join(f'"{name}"' for name in facts)
-        db.execute(f"INSERT INTO conditions ({names}) VALUES (:{', :'.join(facts)})", facts)
+        values = astuple(Condition(**facts))
+        db.execute(f"INSERT INTO conditions VALUES ({', '.join('?' * len(values))})", values)
     for statement in _FILL.split(";"):
         db.execute(statement)
