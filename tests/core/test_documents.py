@@ -79,6 +79,14 @@ def test_a_page_past_the_limit_is_not_drawn():
         image_size(pdf("/MediaBox[0 0 14400 14400]"), "poster")
 
 
+def test_a_pdf_that_still_opens_without_its_end_is_named():
+    start = pdf(
+        "/MediaBox[0 0 9 9]/Contents 4 0 R"
+    )  # As a PDF that is laid out for the web starts.
+    with pytest.raises(InputError, match="its end is missing"):
+        image_size(start + b"\n4 0 obj\n<</Length 99999>>stream\n" + b"0 g " * 9000, "cut")
+
+
 def test_a_password_is_named():
     key = f"<</Filter/Standard/V 1/R 2/O({'o' * 32})/U({'u' * 32})/P -4>>"
     locked = pdf("/MediaBox[0 0 9 9]", key).replace(b"<</Root", b"<</Encrypt 4 0 R/ID[(a)(a)]/Root")

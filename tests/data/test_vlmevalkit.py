@@ -168,6 +168,15 @@ def test_a_file_of_any_name_loses_no_hint_image_or_option(tmp_path):
     assert (sample.options, sample.answers) == (("007", "None"), ("None",))
 
 
+@pytest.mark.parametrize("first", ["image", "image_1"])
+def test_numbered_images_and_a_printed_list_of_options(tmp_path, first):
+    cells = {"index": 1, first: picture(1), "image_2": picture(2), "image_3": None}
+    asked = {"question": "Is <image 2> <image 1>?", "options": "['Yes', 'No']", "answer": "B"}
+    (sample,) = loaded(tmp_path, [cells | asked]).samples
+    assert (shown(sample)[1::2], sample.answers) == ([2, 1], ("No",))
+    assert "\nA. Yes\nB. No\n" in sample.instruction
+
+
 def test_rows_without_an_image_are_counted_and_a_lost_reference_is_named(tmp_path, caplog):
     rows = [
         row(1, "Q?", "x", ""),

@@ -1,6 +1,7 @@
 """Draws the pages of a PDF."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from eyechart.core.errors import InputError
 
 DPI = 200
 _POINTS_PER_INCH = 72
+_TAIL_BYTES = 8192
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe, even across documents.
 
 
@@ -63,6 +65,11 @@ def _scan_scale(page: Any) -> float | None:
 def _document(file: BinaryIO) -> Iterator[Any]:
     import pypdfium2 as pdfium
 
+    # PDFium opens some files that are cut short, and draws what is missing as white.
+    file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+    if b"%%EOF" not in file.read():
+        raise ValueError("its end is missing")
+    file.seek(0)
     with _pdfium_lock:
         try:
             document = pdfium.PdfDocument(file)

@@ -78,8 +78,10 @@ class BenchmarkReader(RowReader):
         if "answer" in header:
             is_asked = "question" in header or "options" in named or settings.prompt
             named["answers" if is_asked else "captions"] = "answer"
-        named = {"options": "none", "answers": "none", "boxes": "none", **named, **settings.named}
-        self._has_letters = "options" not in settings.named and named["options"] != "none"
+        self._has_letters = "options" in named and "options" not in settings.named
+        # No column of a published file is to be asked about.
+        absent = (role for role in ("options", "answers") if role not in header)
+        named = {**dict.fromkeys([*absent, "boxes"], "none"), **named, **settings.named}
         super().__init__(table, replace(settings, named=named, unlabelled="skip"))
         known = (each for key, each in _BENCHMARKS.items() if key in self._name)
         self._benchmark = None if self._has_letters else next(known, None)
