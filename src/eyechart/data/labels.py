@@ -15,13 +15,17 @@ from eyechart.data.table import CellError, folded
 Labels: TypeAlias = dict[str, tuple[str, ...]]
 
 _STRUCTURED = re.compile(r"""\{\s*["'}]|\[\s*["'{\]]""")
+_PATH = re.compile(r"\w+(\.\w+)+")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 _decode = json.JSONDecoder(parse_float=str, parse_int=str).decode  # 1.50 stays as it is written.
 
 
 def structure(value: object) -> object:
     """The object or list that a cell holds, also if it is written out. Else the cell itself."""
-    if not isinstance(value, str) or not _STRUCTURED.match(written := cells.text(value)):
+    if not isinstance(value, str):
         return cells.plain(value)
+    if not _STRUCTURED.match(written := cells.text(value)):
+        return written
     for parse in (_decode, ast.literal_eval):  # pandas writes a dict as Python does.
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(written)
@@ -69,12 +73,12 @@ def as_json(values: Mapping[str, object]) -> str:
     nested: dict[str, Any] = {}
     for name, value in values.items():
         # "No." and "Amt. due" are names, and "vendor.name" is a path.
-        is_path = re.fullmatch(r"\w+(\.\w+)+", name) and not any(
+        is_path = _PATH.fullmatch(name) and not any(
             name.startswith(f"{other}.") for other in values
         )
         *parents, key = name.split(".") if is_path else [name]
         reduce(lambda node, parent: node.setdefault(parent, {}), parents, nested)[key] = value
-    return json.dumps(texts(nested), ensure_ascii=False)
+    return _encode(texts(nested))
 
 
 def _nodes(node: object, path: str, depth: int) -> Iterator[tuple[str, object]]:
@@ -86,6 +90,8 @@ def _nodes(node: object, path: str, depth: int) -> Iterator[tuple[str, object]]:
 
 
 def _children(node: object) -> Sequence[tuple[object, object]]:
+    if node is None or isinstance(node, str):
+        return ()
     if isinstance(node, Mapping):
         return list(node.items())
     node = cells.plain(node)
@@ -93,6 +99,8 @@ def _children(node: object) -> Sequence[tuple[object, object]]:
 
 
 def _text(leaf: object) -> str:
+    if isinstance(leaf, str):
+        return cells.text(leaf)
     if isinstance(cells.plain(leaf), bool):
         return str(leaf).lower()
     return "" if isinstance(leaf, Mapping) else cells.text(leaf)

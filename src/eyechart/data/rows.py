@@ -226,7 +226,7 @@ class RowReader:
         return read("image", lambda: self._images.placed(sample, slots, uses_marks))
 
     def _worded(self, sample: Sample, hint: str) -> Sample:
-        if self._settings.fields:
+        if self._settings.fields and not self._own.prompt:
             sample = replace(sample, instruction=self._wording.suffix(""))
         sample = with_options_inside(sample)
         return replace(sample, question=f"Hint: {hint}\n{sample.question}") if hint else sample
@@ -270,7 +270,8 @@ class RowReader:
             found = labels.at_path(labels.reference_object(self._value(row, "answers")), field)
             self._keys_found.update([field] * len(found))
             value = found[0] if found else None
-        labels.flattened({field: value})  # So that a problem is named with its field.
+        if not isinstance(value, str):
+            labels.flattened({field: value})  # So that a problem is named with its field.
         return value
 
     def _references(
