@@ -112,3 +112,11 @@ def test_options_inside_a_question_are_scored_and_the_prompt_stays(folder, quest
     sample = one(folder, {"image": A, "question": question, "answer": "B"})
     assert (sample.options, sample.answers) == (("cat", "big, old dog", "cow"), ("big, old dog",))
     assert (sample.question, sample.instruction) == (question, SHORT_ANSWER)
+
+
+@given(
+    st.lists(st.text("xyzC.,:() 1", min_size=1).map(str.strip).filter(bool), min_size=3, max_size=9)
+)
+def test_a_lettered_list_reads_back(options):
+    options[-1] = "none of these"
+    assert options_inside(f"Which?{lettered(options)}\nBe brief.") == tuple(options)

@@ -190,8 +190,8 @@ class RowReader:
         id = read("id", lambda: cells.text(self._value(row, "id"))) or ""
         slots = read("image", lambda: self._images.slots(number, row))
         question = read("question", lambda: self._question(row)) or ""
-        hint = (of["hint"] and read("hint", lambda: cells.text(self._value(row, "hint")))) or ""
-        options = (of["options"] and read("options", lambda: self._options(row))) or ()
+        hint = given("hint", lambda: cells.text(self._value(row, "hint"))) or ""
+        options = given("options", lambda: self._options(row)) or ()
         fields = {f: read(f, partial(self._field, row, f)) for f in self._columns.fields}
         for column in self._columns.labels if self._table.is_text and self._is_labelled else ():
             read(column, partial(cells.check_not_shortened, str(row.get(column))))
