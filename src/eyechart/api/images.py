@@ -81,11 +81,15 @@ def perturb(
 def _corrupted(perturbation: Perturbation, pixels: Pixels, given: dict[str, Any]) -> Pixels:
     settings = checked_settings(given, "")
     context = Context(settings.seed, settings.severity or "picture")
-    return perturbation.run_alone(Sample("", pixels, ""), context).image
+    sample = Sample("", pixels, "")
+    perturbation.check([sample])
+    return perturbation.run_alone(sample, context).image
 
 
 def _needs_a_model(perturbation: Perturbation) -> bool:
-    return perturbation.kind == "attack" or perturbation.canvas == "model"
+    return (
+        bool(perturbation.needs) or perturbation.kind == "attack" or perturbation.canvas == "model"
+    )
 
 
 def _target(folder: Path, stem: str, spec: str) -> Path:

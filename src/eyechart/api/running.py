@@ -119,7 +119,7 @@ def dry_run(
 ) -> pd.DataFrame:
     """Check a study as `run` would, and count what is still to do. Nothing is written.
 
-    Gradient steps and judge calls are upper bounds: `auto` stops early, and equal answers
+    Steps, queries and judge calls are upper bounds: attacks stop early, and equal answers
     share a verdict. Rewrites serve all models and data sets, and stand in the first row.
     """
     resolved = resolve_study(study, overrides)
@@ -146,6 +146,7 @@ def dry_run(
                     "answers": block.answers,
                     "attack_images": block.crafts.total(),
                     "gradient_steps": block.gradient_steps,
+                    "attack_queries": block.attack_queries,
                     "rewrites": 0 if rows else rewrites,
                     "judge_calls": judged + stored_verdicts.pop(block.data_id, 0),
                 }

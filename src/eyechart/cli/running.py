@@ -97,7 +97,7 @@ def run(
         from eyechart.report.formats import render
 
         print(render(eyechart.dry_run(study, **settings), "text"))
-        print("Gradient steps and judge calls are upper bounds. Nothing was run.", file=sys.stderr)
+        print("Steps, queries and judge calls are upper bounds. Nothing was run.", file=sys.stderr)
         return
     with _resumable():
         _finish(eyechart.run(study, **settings, report=False))

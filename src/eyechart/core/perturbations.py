@@ -130,6 +130,13 @@ class Perturbation(Component):
         """The gradient steps that one sample may take."""
         return 0
 
+    def max_queries(self, sample: Sample) -> int:
+        """The answers that a search without gradients may ask for, to make this sample's image."""
+        return 0
+
+    def check(self, samples: Sequence[Sample[Any]]) -> None:
+        """Raise InputError if it cannot run on this data."""
+
     @property
     def links(self) -> Sequence[Perturbation]:
         return [self]
@@ -269,6 +276,13 @@ class PerturbationChain(Perturbation):
     @property
     def max_steps(self) -> int:
         return sum(link.max_steps for link in self.links)
+
+    def max_queries(self, sample: Sample) -> int:
+        return sum(link.max_queries(sample) for link in self.links)
+
+    def check(self, samples: Sequence[Sample[Any]]) -> None:
+        for link in self.links:
+            link.check(samples)
 
     def supplied(self, sample: Sample) -> ImageFile | None:
         return next(filter(None, (link.supplied(sample) for link in self.links)), None)

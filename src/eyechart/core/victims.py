@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from eyechart.core.calls import Reply, Request, Steps
 from eyechart.core.errors import SampleError
 from eyechart.core.images import Pixels
-from eyechart.core.metrics import Scorer
+from eyechart.core.metrics import Grade, Scorer
 from eyechart.core.models import ModelInfo
 from eyechart.core.records import Record
 from eyechart.core.samples import Sample
@@ -40,6 +40,8 @@ class Victim:
     seed_key: str = ""
     scorer: Scorer = None  # type: ignore[assignment]
     """Set for an attack."""
+    grade: Callable[[Sample[Any], Reply], Grade] = None  # type: ignore[assignment]
+    """Set for an attack: a reply's score, outcome and hit, as its record would have them."""
     may_stop: bool = False
     """False if the image is for another model or strategy: then the whole budget is spent."""
     rewrites: dict[str, str] = field(default_factory=dict)
@@ -54,9 +56,12 @@ class Victim:
 
     def answer(self, sample: Shown) -> Steps[str]:
         """Run the strategy to its end: the real, decoded answer."""
+        return (yield from self.reply(sample)).text
+
+    def reply(self, sample: Shown) -> Steps[Reply]:
         transcript = yield from self.transcript(sample)
         self.record.queries = (self.record.queries or 0) + len(transcript.replies)
-        return transcript.answer
+        return transcript.reply
 
     def final_request(self, sample: Shown) -> Steps[Request]:
         """Run the strategy up to its answering request, locating anew if it crops."""

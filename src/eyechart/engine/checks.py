@@ -49,6 +49,8 @@ def check_grid(
 ) -> None:
     for perturbation in perturbations:
         _check_placement(perturbation, models, strategies)
+        for one in data:
+            perturbation.check(one.samples)
     for model in [*models, *filter(None, (p.source for p in perturbations))]:
         for capability, purpose in needs_of(model, models, perturbations, attention).items():
             if not model.info.offers(capability):

@@ -160,6 +160,8 @@ class Block:
     """Attack images, by the label of the model that they are made on."""
     gradient_steps: int = 0
     """At most: `auto` stops early. Crops that `on=both` attacks again count once a record."""
+    attack_queries: int = 0
+    """At most: a search stops at its first success."""
 
     def pages(self) -> Iterator[list[Slot]]:
         """All its records, by image and then by perturbation. No image spans two pages."""
@@ -183,10 +185,11 @@ class Block:
         """`counted` has the attack images of other blocks: one can serve several models."""
         for page in self.pending(counting=True):
             self.answers += len(page)
-            for key, (cell, _, _) in self._missing_crafts(page).items():
+            for key, (cell, drawn, _) in self._missing_crafts(page).items():
                 if key not in counted:
                     self.crafts[cell.crafter.label] += 1
                     self.gradient_steps += cell.perturbation.max_steps
+                    self.attack_queries += cell.perturbation.max_queries(drawn.sample)
                 counted.add(key)
             again = (c for c, _, _ in page if c.perturbation.on == "both" and c.chain.crops)
             self.gradient_steps += sum(cell.perturbation.max_steps for cell in again)

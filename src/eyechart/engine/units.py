@@ -21,7 +21,7 @@ from eyechart.core.images import (
     to_png,
 )
 from eyechart.core.keys import digest, key_of
-from eyechart.core.metrics import Scorer
+from eyechart.core.metrics import Grade, Scorer
 from eyechart.core.models import Capability, ModelSpec, Runtime
 from eyechart.core.perturbations import Context, Perturbation, have_one_size
 from eyechart.core.records import Record, SeverityScale
@@ -31,6 +31,7 @@ from eyechart.core.threats import L2, Linf
 from eyechart.core.victims import Transcript, Victim
 from eyechart.core.views import Picture, View
 from eyechart.engine.scheduler import Allowance
+from eyechart.metrics.grading import grade
 
 _BYTES_PER_VALUE_UNDER_ATTACK = 32
 
@@ -247,7 +248,8 @@ class CraftUnit(ImageUnit):
         context = self._context(stage, model, job, record)
         if self.perturbation.scope == "strategy":
             victim = self._victim(stage, model, job, clean)
-            victim = replace(victim, scorer=stage.scorers[self.data], record=record)
+            scorer = stage.scorers[self.data]
+            victim = replace(victim, scorer=scorer, grade=partial(_grade, scorer), record=record)
             context = replace(context, victim=victim)
         elif self.perturbation.scope == "image":
             clean = images_alone(clean.images)
@@ -344,6 +346,10 @@ class AnswerUnit(ImageUnit):
             record.l2 = max(record.l2 or 0.0, L2(0).distance(clean, seen))
             if (threat := self.perturbation.threat) and len(self.perturbation.links) == 1:
                 record.distance = max(record.distance or 0, threat.distance(clean, seen))
+
+
+def _grade(scorer: Scorer, sample: Sample[Any], reply: Reply) -> Grade:
+    return grade(scorer, [sample], [reply])[0]
 
 
 def images_alone(images: Sequence[Pixels]) -> Sample[Pixels]:
