@@ -89,18 +89,19 @@ def rate(options, folder):
 
 
 def limited(options, folder):
-    """Default options. The time is that of the whole run, and any error record fails it."""
+    """Default options. Shares are of the whole run, and from the first request to the last."""
     from support.colours import write_colours
     from support.rate_limits import LIMITS
 
     data = write_colours(folder, 600)
     against_mock(folder, {"latency": 0}, data=data, limit=1)
-    print(f"{ALLOWED} a second allowed\nlimit           Retry-After  records  refused  share")
+    print(f"{ALLOWED} a second allowed\nlimit           Retry-After  records  refused  run  asking")
     for kind, hint in itertools.product(LIMITS, options.hint):
         server = {"latency": 0.3, "kind": kind, "hint": hint}
         count, seconds, accepted, sizes = against_mock(folder, server, data=data)
         refused, share = len(sizes) - len(accepted), count / seconds / ALLOWED
-        print(f"{kind:15} {hint:12} {count:7}  {refused:7}  {share:5.0%}", flush=True)
+        asking = (count - 1) / accepted[-1] / ALLOWED
+        print(f"{kind:15} {hint:12} {count:7}  {refused:7} {share:4.0%}  {asking:6.0%}", flush=True)
 
 
 def outage(options, folder):
@@ -196,7 +197,7 @@ def main():
     parts = (memory, rate, limited, outage, real)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=[part.__name__ for part in parts])
-    parser.add_argument("--hint", nargs="+", choices=HINTS, default=["none", "seconds"])
+    parser.add_argument("--hint", nargs="+", choices=HINTS, default=list(HINTS))
     parser.add_argument("--data", default=str(ROOT.parent / "shared/data/vqav2/samples.jsonl"))
     parser.add_argument("--latency", type=float, nargs="+", default=[2, 1, 0.5], help="seconds")
     parser.add_argument("--limit", type=int, default=6, help="questions for the real server")
