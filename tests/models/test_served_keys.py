@@ -90,7 +90,7 @@ def test_a_key_that_the_server_echoes_is_stored_and_logged_nowhere(
         monkeypatch.setenv("EYECHART_API_KEYS", f"{server.url}={KEY}")
         results = eyechart.run(model=server.spec, data=colours, out=tmp_path, progress=False)
     assert results.errors == 9
-    assert set(results.records().answer.dropna()) == {"Bearer [key]"}
+    assert set(results.records().answer.dropna()) == {"Bearer ***"}
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert KEY[:7].encode() not in stored
     assert KEY[:7] not in caplog.text
@@ -119,6 +119,18 @@ def test_a_spec_cannot_hold_or_name_a_secret(option):
     with pytest.raises(InputError) as raised:
         Builder().model(f"openai:mock,{option}")
     assert KEY not in str(raised.value)
+
+
+def test_a_secret_among_the_extra_fields_is_never_stored(colours, tmp_path):
+    secret, path = "made-up-upstream-secret", tmp_path / "extra.json"
+    path.write_text(f'{{"upstream": {{"api_key": "{secret}"}}}}')
+    with MockServer(lambda received: received.body["upstream"]["api_key"]) as server:
+        with pytest.raises(InputError, match="in a file") as raised:
+            run(model=f"{server.spec},extra=[{path.read_text()}]", data=colours, out=tmp_path / "a")
+        run(model=f"{server.spec},extra={path}", data=colours, out=tmp_path / "b")
+    assert len(server.received) == 12
+    stored = b"".join(file.read_bytes() for file in tmp_path.glob("[ab]/**/*") if file.is_file())
+    assert secret not in str(raised.value) and secret.encode() not in stored
 
 
 @pytest.mark.parametrize("value", [KEY, f"{KEY}=x", f"http://127.0.0.1:1={KEY}é"])

@@ -12,6 +12,7 @@ import numpy as np
 
 from eyechart.core.calls import Reply, Request, Turn
 from eyechart.core.errors import EyechartError, SampleError
+from eyechart.core.secrets import out_of_reply
 from eyechart.core.views import Picture, View
 from eyechart.models.facts import ROOM_TO_THINK
 from eyechart.models.served.connection import BadRequest, Blocked, Connection
@@ -103,7 +104,7 @@ class ChatClient:
                 continue
             if decoding != first:  # Only now: a change that did not help teaches nothing.
                 self._adopt(decoding)
-            return replace(reply, text=self._server.without_key(reply.text))
+            return replace(reply, text=out_of_reply(reply.text))
 
     async def _attempt(self, request: Request, decoding: Decoding) -> tuple[Reply, bool]:
         body = await self._body(request, decoding)

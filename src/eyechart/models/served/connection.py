@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
+from eyechart.core import secrets
 from eyechart.core.errors import EyechartError, SampleError
 from eyechart.models.served import keys
 from eyechart.models.served.pacing import RateLimited
@@ -16,8 +17,6 @@ from eyechart.models.served.pacing import RateLimited
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length"}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10
-_SHORTEST_SECRET = 8
-"""Shorter keys are stand-ins such as EMPTY, and may be part of a real answer."""
 _LONGEST_QUOTE = 300
 _CONTENT_POLICY = re.compile(
     r"content.?(filter|policy|management|moderation|risk)|responsibleai|usage polic|safety system"
@@ -42,6 +41,7 @@ class Connection:
     def __init__(self, url: str, model: str, places: int, timeout: float, retries: int) -> None:
         self._url, self._model, self._timeout = url, model, timeout
         self._key = keys.key_for(url)
+        secrets.remember("api_key", self._key)
         self._is_default_server = url == keys.default_url()
         self._client = openai.AsyncOpenAI(
             api_key="set-by-authorise",
@@ -88,9 +88,6 @@ class Connection:
     async def close(self) -> None:
         await self._client.close()
 
-    def without_key(self, answer: str) -> str:
-        return answer.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else answer
-
     def _failure(self, error: openai.APIError) -> Exception:
         if isinstance(error, openai.APIStatusError):
             return self._refusal(error)
@@ -124,7 +121,10 @@ class Connection:
         return EyechartError(f"{url} answered {said.rstrip('.')}. {advice}")
 
     def _quoted(self, text: str) -> str:
-        hidden = text.replace(self._key, "[key]") if self._key else text
+        """Secrets go before it is cut, which could leave half of one. A short key goes too."""
+        hidden = secrets.out_of_message(
+            text.replace(self._key, secrets.MASK) if self._key else text
+        )
         return "".join(c if c.isprintable() else " " for c in hidden[:_LONGEST_QUOTE])
 
 

@@ -1,6 +1,7 @@
 """The `openai:` spec."""
 
 import json
+import re
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from eyechart.core import secrets
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
 from eyechart.core.models import ModelInfo, ModelSpec, Runtime
@@ -108,6 +110,9 @@ class ServedModel(ModelSpec):
     def _fields(self) -> dict[str, Any]:
         """What `extra` and `schema` add to each request."""
         fields = _json_object("extra", self.extra) if self.extra else {}
+        secrets.remember("extra", fields)
+        if any(map(secrets.is_secret, re.findall(r'"([^"]*)"\s*:', self.extra or ""))):
+            raise InputError("extra= is stored with the results. Put JSON with a secret in a file.")
         if taken := fields.keys() & _OWN_FIELDS:
             raise InputError(f"extra= cannot set '{min(taken)}', which eyechart sets itself.")
         if self.schema:
@@ -131,12 +136,13 @@ class ServedModel(ModelSpec):
 
 def _json_object(option: str, written: str) -> dict[str, Any]:
     is_inline = written.lstrip().startswith("{")
+    named = f"{option}={'' if is_inline else written}"
     try:
         found = json.loads(written if is_inline else Path(written).expanduser().read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {option}={written:.80} as JSON: {error}") from None
+        raise InputError(f"Cannot read {named:.200} as JSON: {error}") from None
     if not isinstance(found, dict):
-        raise InputError(f"{option}={written:.80} must hold a JSON object.")
+        raise InputError(f"{named:.200} must hold a JSON object.")
     return found
 
 
