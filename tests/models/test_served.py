@@ -388,7 +388,7 @@ def test_a_silent_server_and_a_broken_connection_are_errors():
     assert "broke" in str(ask(lambda _: HANG_UP, ",retries=0")[0])
 
 
-def test_failed_requests_are_error_records_and_only_they_are_asked_again(colours, tmp_path):
+def test_failed_requests_are_error_records_and_are_asked_again(colours, tmp_path):
     def no_blue(received):
         return failure(500) if reads_colours(received) == "blue" else reads_colours(received)
 
@@ -398,7 +398,8 @@ def test_failed_requests_are_error_records_and_only_they_are_asked_again(colours
         server.answer, server.received = reads_colours, []
         faster = server.spec + ",concurrency=2,timeout=9"
         [row] = run(model=faster, data=colours, out=tmp_path).table().itertuples()
-    assert (row.n, row.errors, len(server.received)) == (12, 0, 4)
+    assert (row.n, row.errors) == (12, 0)
+    assert sum(reads_colours(received) == "blue" for received in server.received) == 4
 
 
 @pytest.mark.parametrize(
@@ -467,10 +468,12 @@ def test_a_slow_request_holds_up_no_other(colours, tmp_path):
         assert run(model=server.spec + ",concurrency=2", data=colours, out=tmp_path).errors == 0
 
 
-def test_a_finished_run_needs_no_server(colours, tmp_path):
+def test_without_its_server_a_finished_run_can_be_read_but_is_not_reused(colours, tmp_path):
     with MockServer(reads_colours) as server:
         run(model=server.spec, data=colours, out=tmp_path)
-    assert run(model=server.spec, data=colours, out=tmp_path).errors == 0
+    with pytest.raises(EyechartError, match="Cannot reach"):
+        run(model=server.spec + ",retries=0", data=colours, out=tmp_path)
+    assert list(eyechart.load(tmp_path).records().score) == [100] * 12
 
 
 def test_a_missing_image_is_found_before_any_request(colours, tmp_path):
