@@ -6,10 +6,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.colours import write_rows
 from support.data_files import load, pages, png, put, refusal, shades
 
 from eyechart.core.samples import SHORT_ANSWER
+from eyechart.data.choices import lettered, options_inside
 from eyechart.study.builder import Builder
 
 ASKED = {"question": "Same?", "answer": "x"}

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from support.benchmark_files import BENCHMARKS, picture, rotations, row, write_tsv
+from support.benchmark_files import BENCHMARKS, picture, rotations, row, several, write_tsv
 from support.data_files import load, put, refusal, shades
 
 import eyechart
@@ -175,6 +175,16 @@ def test_numbered_images_and_a_printed_list_of_options(tmp_path, first):
     (sample,) = loaded(tmp_path, [cells | asked]).samples
     assert (shown(sample)[1::2], sample.answers) == ([2, 1], ("No",))
     assert "\nA. Yes\nB. No\n" in sample.instruction
+
+
+@pytest.mark.parametrize(("name", "metric"), [("DocVQA_VAL", "anls"), ("Chambers", "match")])
+def test_only_a_whole_word_of_the_name_picks_a_metric(tmp_path, name, metric):
+    assert loaded(tmp_path, [row(1, "Q?", "x", "")], name).metric == metric
+
+
+def test_marks_that_count_from_zero_stay_text(tmp_path):
+    (sample,) = loaded(tmp_path, [several(1, "<image 0> or <image 1>?", "x", "", 5, 6)]).samples
+    assert shown(sample) == [5, 6, f"<image 0> or <image 1>?{SHORT_ANSWER}"]
 
 
 def test_rows_without_an_image_are_counted_and_a_lost_reference_is_named(tmp_path, caplog):

@@ -177,7 +177,7 @@ class RowReader:
 
     def _sample(self, number: int, row: Row, uses_marks: bool) -> Sample | None:
         """None if the row has problems. Each of its cells is checked all the same."""
-        problems, of = self._table.problems, self._columns.of
+        problems = self._table.problems
         before = len(problems)
 
         def read(column: str, parse: Callable[[], T]) -> T | None:
@@ -187,7 +187,10 @@ class RowReader:
                 problems.append((number, f"{column}: {error}"))
                 return None
 
-        id = read("id", lambda: cells.text(self._value(row, "id"))) or ""
+        def given(role: str, parse: Callable[[], T]) -> T | None:
+            return read(role, parse) if self._columns.of[role] else None
+
+        id = given("id", lambda: cells.text(self._value(row, "id"))) or ""
         slots = read("image", lambda: self._images.slots(number, row))
         question = read("question", lambda: self._question(row)) or ""
         hint = given("hint", lambda: cells.text(self._value(row, "hint"))) or ""
@@ -196,9 +199,7 @@ class RowReader:
         for column in self._columns.labels if self._table.is_text and self._is_labelled else ():
             read(column, partial(cells.check_not_shortened, str(row.get(column))))
         answers = read(self._role, lambda: self._references(row, options, fields)) or ()
-        boxes = (
-            of["boxes"] and read("boxes", lambda: cells.boxes(self._value(row, "boxes")))
-        ) or ()
+        boxes = given("boxes", lambda: cells.boxes(self._value(row, "boxes"))) or ()
         others = {
             str(column).strip(): label
             for column, value in row.items()

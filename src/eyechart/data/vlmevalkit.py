@@ -63,12 +63,12 @@ def fits(table: Table) -> bool:
 class BenchmarkReader(RowReader):
     def __init__(self, table: Table, settings: RowSettings, name: str) -> None:
         name = name.removesuffix("_local")
-        self._name = name.lower()
+        self._words = re.findall("[a-z]+", name.lower())
         table.rows = [(number, dict(starmap(_tidied, row.items()))) for number, row in table.rows]
         header = table.header()
         _resolve_images(table, name)
-        _mark_rotations(table, is_circular=bool(_CIRCULAR.search(self._name)))
-        if "pope" in self._name:
+        _mark_rotations(table, is_circular=bool(_CIRCULAR.search(name.lower())))
+        if "pope" in self._words:
             _split_categories(table)
         named = {"id": "index"}
         if "A" in header and "B" in header:
@@ -83,7 +83,7 @@ class BenchmarkReader(RowReader):
         absent = (role for role in ("options", "answers") if role not in header)
         named = {**dict.fromkeys([*absent, "boxes"], "none"), **named, **settings.named}
         super().__init__(table, replace(settings, named=named, unlabelled="skip"))
-        known = (each for key, each in _BENCHMARKS.items() if key in self._name)
+        known = (each for key, each in _BENCHMARKS.items() if key in self._words)
         self._benchmark = None if self._has_letters else next(known, None)
         questions = (cells.label(row.get("question")) for _, row in table.rows)
         lists_options = 2 * sum(map(bool, map(options_inside, questions))) > len(table.rows)
@@ -92,7 +92,10 @@ class BenchmarkReader(RowReader):
         )
 
     def _uses_marks(self) -> bool:
-        return "mmmu" in self._name or super()._uses_marks()
+        """Marks that count from 0 are left as text, which is what VLMEvalKit does with them."""
+        if any("<image 0>" in str(row.get("question")) for _, row in self._table.rows):
+            return False
+        return "mmmu" in self._words or super()._uses_marks()
 
     def _options(self, row: Row) -> tuple[str, ...]:
         """Published files have gaps, where pandas took an option "None" for no value."""
