@@ -9,11 +9,16 @@ import json
 import random
 import sys
 import time
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
+from statistics import fmean
 from string import ascii_uppercase
 from types import ModuleType
 
+from speed_setup import DATA
+
+import eyechart
 from eyechart.core.images import NO_IMAGE
 from eyechart.core.samples import Sample
 from eyechart.metrics import Anls, Contains, Exact
@@ -23,7 +28,8 @@ CORPUS = Path(__file__).resolve().parents[1] / "tests" / "metrics" / "replies.js
 HOSTILE = [
     "a ", "A ", "A. ", "A, ", "1 ", "1,", "9", " ", "\n", "(", '"', "cat ", "cat or ", "not ",
     "no ", "one hundred ", "<think>", "<answer>", "\\boxed{", "answer: ", "1 May ", "red, ",
-    "Xx Yy, ", "I cannot tell. ", "wait, ", "猫", "*", "_", "$",
+    "Xx Yy, ", "I cannot tell. ", "wait, ", "猫", "*", "_", "$", "1;", "\\text{",
+    "one, ", "it is ", "I ", "A. x\nB. y\n",
 ]  # fmt: skip
 
 
@@ -39,7 +45,7 @@ def ours(row):
 
 def by_metric(metric):
     """Any score above 0 is credit."""
-    return lambda row: metric.score(sample_of(row), row["reply"]) > 0
+    return lambda row: metric.score_reply(sample_of(row), row["reply"]) > 0
 
 
 def peer_readers(folders):
@@ -123,6 +129,24 @@ def hostile_text():
     print(f"  steepest: {steepest!r} repeated, {growth[steepest]:.1f} times as long")
 
 
+def captions():
+    """What CIDEr and `content` make of good, padded and misplaced captions."""
+    lines = (DATA / "metric_parity" / "captions_vinvl.jsonl").read_text().splitlines()
+    rows = [json.loads(line) for line in lines]
+    said, references = [row["prediction"] for row in rows], [row["references"] for row in rows]
+    filler = " It is a lovely and rather detailed scene, with much else to notice as well."
+    print(f"\n{len(said)} captions")
+    for title, pair in {
+        "the model's": (said, references),
+        "with filler": ([caption + filler for caption in said], references),
+        "a person's": ([one[0] for one in references], [one[1:] for one in references]),
+        "of another image": (said[1:] + said[:1], references),
+    }.items():
+        scored = eyechart.score("cider", *pair)
+        content, outcomes = fmean(scored.measures["content"]), dict(Counter(scored.outcomes))
+        print(f"  {title:18} CIDEr {scored.value:5.1f}, content {content:4.1f}, {outcomes}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", nargs="+", help="folders that hold lmms_eval and vlmeval")
@@ -138,6 +162,7 @@ def main():
     readers = {"choice": ours, **peer_readers(given.peers)}
     compare("Multiple choice", choices, readers, given.mistakes)
     hostile_text()
+    captions()
 
 
 if __name__ == "__main__":

@@ -61,8 +61,8 @@ def expected(folder):
     a, b = (ImageFile(str(folder / "img" / name)) for name in ("a.png", "b.png"))
     extras = {"boxes": (Box(1, 2, 3.5, 4),), "columns": {"shop": "north"}}
     return [
-        Sample("1", a, "Who, then?", ("Zoë", "no"), **extras),
-        Sample("2", b, "Why?", ("1.50",)),
+        Sample("1", a, "Who, then?", ("Zoë", "no"), max_new_tokens=64, **extras),
+        Sample("2", b, "Why?", ("1.50",), max_new_tokens=64),
     ]
 
 

@@ -89,7 +89,8 @@ def test_a_prompt_files_content_decides_and_editing_it_keeps_the_ids(labels, fol
     [
         ("question=[Extract company, date and total as JSON.]", "", 512),
         ("question=[合計は。]", "", 256),
-        ("question=[What is the total?]", SHORT_ANSWER, 32),
+        ("question=[What is the total?]", SHORT_ANSWER, 64),
+        ("question=[What is the total?],instruction=[Explain.]", "\nExplain.", 256),
         ("prompt=[What is the total?]", "", 256),
         ("prompt=[As JSON],max_new_tokens=9", "", 9),
     ],

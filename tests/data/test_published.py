@@ -23,8 +23,8 @@ ASKED = {"question": "Is it?"}
         ("coco:", "coco_captions", "cider"),
         ("vqav2:split=train,", "vqav2", "vqa"),
         ("okvqa:", "okvqa", "vqa"),
-        ("sroie:split=train,", "sroie", "anls"),
-        ("cub:split=train,", "cub", "exact"),
+        ("sroie:split=train,", "sroie", "match"),
+        ("cub:split=train,", "cub", "match"),
     ],
 )
 def test_an_official_layout_gives_the_samples_listed_beside_it(spec, name, metric):

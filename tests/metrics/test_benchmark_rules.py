@@ -25,4 +25,4 @@ from eyechart.study.builder import Builder
 )
 def test_a_benchmarks_rule(metric, reference, reply, score):
     sample = Sample("1", NO_IMAGE, "Q?", (reference,))
-    assert Builder().metric(metric).score_all([sample], [reply]) == [score]
+    assert Builder().metric(metric).score_reply(sample, reply) == score

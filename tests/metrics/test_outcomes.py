@@ -1,6 +1,8 @@
 import json
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ import eyechart
 from eyechart.core.calls import Reply
 from eyechart.core.metrics import Scorer
 from eyechart.metrics import Anls, Choice, Cider, Contains, Exact, Match, Vqa
+from eyechart.metrics.benchmarks import Relaxed
 from eyechart.metrics.grading import grade
 
 VEHICLES = ["bus", "tram", "lorry"]
@@ -89,6 +92,7 @@ def test_what_a_filter_says_is_no_wrong_answer():
         (Vqa(), ["5"] * 10, "5", "length", 100, 0, "cut_off"),
         (Vqa(), ["cat"] * 10, "<think>Dog?</think><answer>cat</answer>", "stop", 100, 100, "right"),
         (Anls(), ["RM96.20"], "RM960", "stop", 100 * 5 / 7, 0, "wrong"),
+        (Relaxed(), ["100"], "It is about 103.", "stop", 0, 100, "right"),
         (Anls(), ["5"], "5.", "stop", 50, 100, "right"),
     ],
 )
@@ -193,7 +197,7 @@ def test_a_served_judge_that_passes_everything_is_refused(colours, tmp_path):
         run(model=Spy(), data=colours, metric=f"judge:model=[{judge.spec}]", out=tmp_path / "run")
 
 
-def test_a_run_of_format_1_keeps_its_scores_and_gains_outcomes(tmp_path):
+def test_a_run_of_format_1_keeps_its_scores_and_gains_outcomes(tmp_path, caplog):
     stored = shutil.copytree(Path(__file__).parents[1] / "store" / "format_1", tmp_path / "run")
     before = eyechart.load(stored).records()
     after = eyechart.rescore(stored, "exact", progress=False, report=False).records()
@@ -201,3 +205,13 @@ def test_a_run_of_format_1_keeps_its_scores_and_gains_outcomes(tmp_path):
     scored = after.dropna(subset="score")
     assert set(scored.query("score == 100")["outcome"]) == {"right"}
     assert scored[["read", "outcome"]].notna().all(axis=None)
+    assert "changed" not in caplog.text
+
+
+def test_a_score_that_the_reading_changes_is_announced(tmp_path, caplog):
+    stored = shutil.copytree(Path(__file__).parents[1] / "store" / "format_1", tmp_path / "run")
+    with closing(sqlite3.connect(stored / "results.sqlite")) as db, db:
+        db.execute("UPDATE answers SET answer = '<think>Hm</think>' || answer")
+        lost = db.execute("UPDATE records SET score = 0 WHERE score = 100").rowcount
+    eyechart.rescore(stored, "exact", progress=False, report=False)
+    assert f"{lost} stored scores changed" in caplog.text

@@ -135,9 +135,10 @@ class RowReader:
 
     def _with_limit(self, samples: list[Sample]) -> list[Sample]:
         least = samples[0].max_new_tokens
+        has_own_words = self._own.prompt or self._wording.instruction is not None
         if self._settings.fields:
             least = JSON_TOKENS
-        elif self._own.prompt or self._own.tokens == JSON_TOKENS:
+        elif has_own_words or self._own.tokens == JSON_TOKENS:
             least = self._own.tokens
         tokens = self._wording.tokens or fitting_tokens(least, samples)
         if tokens == samples[0].max_new_tokens:

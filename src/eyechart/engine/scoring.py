@@ -1,6 +1,7 @@
 """Scores stored answers, and finds the best constant answer."""
 
 import json
+import logging
 import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,7 @@ from eyechart.study.builder import Builder
 _CONSTANT_CELL = -1
 """Marks the constant answer among the records that wait for a verdict."""
 _CONSTANT_SCORINGS = 50_000
+_log = logging.getLogger(__name__)
 
 
 class Scoring:
@@ -33,6 +35,8 @@ class Scoring:
         self._scores = store.scores(data)
         self._samples = self._scores.samples()
         self._waiting: dict[str, list[Unscored]] = {}
+        self._keeps_metric = store.metrics().get(data) == metric.spec
+        self._rescored = 0
         metric.check(list(self._samples.values()))
         if isinstance(metric, JudgedMetric):
             key = key_of(metric.identity(), settings.of_model(metric.model))
@@ -65,6 +69,13 @@ class Scoring:
         for page in self._scores.unscored():
             self._score(page)
         self._score(self._unscored_constant())
+        if self._rescored and self._keeps_metric:
+            _log.warning(
+                "%d stored scores changed: %s now reads replies more carefully, and all of this "
+                "run's must be read alike.",
+                self._rescored,
+                self.metric.spec,
+            )
 
     def _score(self, page: list[Unscored]) -> None:
         if not page:
@@ -80,7 +91,9 @@ class Scoring:
             for record in page:
                 self._score([record])
         else:
-            self._add(zip(page, grades, strict=True))
+            graded = list(zip(page, grades, strict=True))
+            self._rescored += sum(r.ungraded_score not in (None, g.score) for r, g in graded)
+            self._add(graded)
 
     def _as_asked(self, record: Unscored) -> Sample:
         sample = self._samples[record.sample]

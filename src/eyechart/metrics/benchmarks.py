@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from eyechart.core.samples import Sample
 from eyechart.metrics.per_sample import PerSampleMetric
+from eyechart.metrics.reading import Reading
 
 _TOLERANCE = 0.05
 _FORMULAS = "Handwritten Mathematical Expression Recognition"
@@ -19,6 +20,11 @@ class Relaxed(PerSampleMetric):
         # Many models end even one number with a full stop, which is no part of the answer.
         answers = {answer.strip(), answer.strip().removesuffix(".")}
         return 100.0 * any(_is_close(a, reference) for a in answers for reference in sample.answers)
+
+    def credit(self, sample: Sample, reading: Reading) -> float:
+        """The tolerance holds for a number in a sentence too."""
+        is_answer = reading.is_final and not reading.hedges
+        return super().credit(sample, reading) or is_answer * self.score(sample, reading.text)
 
 
 def _is_close(answer: str, reference: str) -> bool:

@@ -20,7 +20,7 @@ from eyechart.metrics.passage import WORD, Passage
 from eyechart.metrics.words import says_same
 
 _LONGEST_READ = 200
-_ONLY_LETTER = re.compile(r"(?:Answer: ?)?\(?([A-Za-z])[.)]?")
+_ONLY_OPTION = re.compile(r"(?:Answer: ?)?\(?([A-Za-z])(?:[.)](?: (.+))?)?")
 _GOES_ON = re.compile(r"[.,;!)\"]\D| \w+ ")
 
 
@@ -89,9 +89,9 @@ def read(
     broken_off: bool = False,
 ) -> Reading:
     """`values` are the references, or with `lettered` the options, also named A, B and so on."""
-    if lettered and (letter := _ONLY_LETTER.fullmatch(reply)):
-        place = ascii_uppercase.index(letter[1].upper())
-        if place < len(values):
+    if lettered and (option := _ONLY_OPTION.fullmatch(reply)):  # Most replies are just this.
+        place = ascii_uppercase.index(option[1].upper())
+        if place < len(values) and option[2] in (None, values[place], f"{values[place]}."):
             return Reading(values[place], frozenset({values[place]}))
     said = without_thoughts(reply)
     if said not in values and (marked := marked_answer(said)):

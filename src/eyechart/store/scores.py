@@ -14,7 +14,8 @@ from eyechart.store.outputs import declare_measures, storable
 
 _PAGE = 5000
 _UNSCORED = """
-    SELECT records.cell, records.sample, answers.answer, finish, changes FROM records
+    SELECT records.cell, records.sample, answers.answer, finish, changes,
+        iif(outcome IS NULL, score, NULL) FROM records
     CROSS JOIN answers ON answers.key = records.answer
     WHERE status = 'ok' AND (scorer IS NOT :scorer OR score IS NULL OR outcome IS NULL)"""
 
@@ -26,6 +27,8 @@ class Unscored(NamedTuple):
     finish: Finish | None = "stop"
     changes: str | None = None
     """`Record.changes`, as JSON."""
+    ungraded_score: float | None = None
+    """Its score, if it was stored without an outcome, as in format 1."""
 
 
 class Scores:

@@ -46,7 +46,6 @@ class Builtin(WordedSource):
     """Generated eye charts, signs, receipts and coloured shapes, with true boxes."""
 
     keyword: ClassVar[str] = "builtin"
-    standard_tokens: ClassVar[int] = 16
 
     kinds: str = Field(_DEFAULT_KINDS, description=f"One or [several] of {', '.join(KINDS)}.")
     size: int = Field(200, ge=1, le=1_000_000, description="The number of samples.")
@@ -69,7 +68,7 @@ class Builtin(WordedSource):
             for at in range(self.size)
         )
         name = self.spec_without("name", "metric", "size", *WORDING_OPTIONS)
-        return self.data_set(name, [self._sample(image) for image in images], "exact")
+        return self.data_set(name, [self._sample(image) for image in images], "match")
 
     def _sample(self, image: Generated) -> Sample:
         scene = image.scene()

@@ -78,7 +78,7 @@ class Cub(BoxedQuestions):
     keyword: ClassVar[str] = "cub"
     file_name: ClassVar[str] = "cub"
     image_folders: ClassVar[tuple[str, ...]] = ("cot/cub", "cub", "CUB_200_2011/images")
-    standard_metric: ClassVar[str] = "exact"
+    standard_metric: ClassVar[str] = "match"
     standard_instruction: ClassVar[str] = EITHER_REQUEST.format("yes", "no")
     standard_tokens: ClassVar[int] = 16
     download: ClassVar[str] = _GET_QUESTIONS + "CUB_200_2011/ from vision.caltech.edu."
@@ -90,7 +90,7 @@ class Sroie(BoxedQuestions):
     keyword: ClassVar[str] = "sroie"
     file_name: ClassVar[str] = "sroie"
     image_folders: ClassVar[tuple[str, ...]] = ("cot/sroie", "sroie", "img")
-    standard_metric: ClassVar[str] = "anls"
+    standard_metric: ClassVar[str] = "match"
     standard_tokens: ClassVar[int] = 128  # A quarter of the answers are whole addresses.
     download: ClassVar[str] = _GET_QUESTIONS + "SROIE's receipts from rrc.cvc.uab.es, as sroie/."
 
@@ -153,7 +153,7 @@ class Textcaps(WithOriginal):
     keyword: ClassVar[str] = "textcaps"
     file_name: ClassVar[str] = "textcap"
     image_folders: ClassVar[tuple[str, ...]] = ("cot/textvqa", "textvqa", "train_images")
-    standard_metric: ClassVar[str] = "anls"
+    standard_metric: ClassVar[str] = "match"
     hub_splits: ClassVar[dict[str, HubSplit]] = {
         "val": HubSplit("lmms-lab-encoder/TextCaps", "val")
     }

@@ -18,11 +18,11 @@ def rotation_rows(panel: Panel) -> Iterator[TableRow]:
 
 
 def yes_no_rows(panel: Panel) -> Iterator[TableRow]:
-    from eyechart.metrics.benchmarks import yes_or_no
-
     references = [{a.lower().rstrip(".") for a in each} for each in panel.data.samples["answers"]]
     if not all(each in ({"yes"}, {"no"}) for each in references):
         return
+    from eyechart.metrics.benchmarks import yes_or_no
+
     is_yes = np.array([each == {"yes"} for each in references])
     mean = panel.estimator.mean
     for cell in panel:
