@@ -1,5 +1,5 @@
 import pytest
-from support.colours import read_colour, run
+from support.colours import read_colour, read_rows, run, write_rows
 from support.command_line import finish, start
 
 import eyechart
@@ -11,6 +11,7 @@ KEY = "correct-horse-battery"
 @pytest.fixture(autouse=True)
 def nothing_known(monkeypatch):
     monkeypatch.setattr(secrets, "_in_replies", set())
+    monkeypatch.setattr(secrets, "_are_answers", set())
     monkeypatch.setattr(secrets, "_in_messages", set())
 
 
@@ -55,6 +56,13 @@ def test_an_answer_that_only_looks_like_a_key_stays_as_it_is(colours, tmp_path, 
     eyechart.register("model", "echo", lambda images, prompt, key="": f"{key} sk-{'A1b2' * 8}")
     results = run(model="echo:key=total_amount", data=colours, out=tmp_path / "run")
     assert set(results.records()["answer"]) == {f"total_amount sk-{'A1b2' * 8}"}
+
+
+def test_a_password_that_is_also_a_right_answer_stays(colours, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    data = write_rows(colours, [read_rows(colours)[0] | {"answer": "postgres"}])
+    [record] = run(model=lambda i, p: "postgres", data=data, out=tmp_path).records().itertuples()
+    assert (record.answer, record.score) == ("postgres", 100)
 
 
 def test_two_specs_that_differ_in_a_secret_alone_are_refused(colours, tmp_path, own_catalog):

@@ -6,7 +6,7 @@ Nothing is guessed from how a text looks, since that would corrupt answers.
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 MASK = "***"
@@ -20,6 +20,7 @@ _SURELY = re.compile(
 _PERHAPS = re.compile(r"(^|[_-])(key|token|auth)$", re.IGNORECASE)
 
 _in_replies: set[str] = set()
+_are_answers: set[str] = set()
 _in_messages: set[str] = set()
 """Also values such as that of `key=total_amount`, which a reply may rightly hold."""
 
@@ -50,8 +51,14 @@ def remember_environment() -> None:
             remember("secret", value)
 
 
+def exempt(references: Iterable[str]) -> None:
+    """A password such as "postgres" is no secret where it is also a right answer."""
+    text = "\n".join(references)
+    _are_answers.update(secret for secret in _in_replies if secret in text)
+
+
 def out_of_reply(text: str) -> str:
-    return _without(_in_replies, text)
+    return _without(_in_replies - _are_answers, text) if _in_replies else text
 
 
 def out_of_message(text: str) -> str:

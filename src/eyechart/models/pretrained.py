@@ -89,6 +89,8 @@ class PretrainedModel(ModelSpec):
         options: list[object] = [self.tiles, self.resolution, encoder, box_frame]
         if lora or self.reasoning_tokens:  # Only then, so that stored runs keep their keys.
             options += [lora and lora.fingerprint, self.reasoning_tokens]
+        if config["model_type"].startswith("qwen3_5"):  # Its stored answers may run past its turn.
+            options += ["stops at the tokenizer's end"]
         return ModelInfo(
             key_of(self.keyword, self.version, checkpoint.fingerprint, options),
             facts.capabilities_of(config),

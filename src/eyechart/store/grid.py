@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
+from eyechart.core import secrets
 from eyechart.core.metrics import References
 from eyechart.core.records import Condition
 from eyechart.core.samples import DrawnSample
@@ -119,6 +120,7 @@ class Grid:
         current_keys: Callable[[Iterable[str]], Mapping[str, str]],
     ) -> dict[str, int]:
         """The ids of the drawn samples, by name. Each stored one is checked against the data."""
+        secrets.exempt(text for one in drawn for text in (*one.sample.answers, *one.sample.options))
         query = "SELECT id, name, key FROM samples WHERE data = ?"
         stored = self._db.execute(query, [data]).fetchall()
         keys = current_keys(name for _, name, _ in stored)

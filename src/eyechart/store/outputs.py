@@ -61,7 +61,7 @@ class Outputs:
             if values[place] is not None:
                 values[place] = json.dumps(values[place])
         declare_measures(self._db, record.measures)
-        self._db.execute(_ADD[table], [key, *map(storable, values)])
+        self._db.execute(_ADD[table], [key, *(value and storable(value) for value in values)])
 
     def reply(self, key: str) -> str | None:
         row = self._db.execute("SELECT text FROM replies WHERE key = ?", [key]).fetchone()

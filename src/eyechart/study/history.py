@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from eyechart.core.component import Component
 from eyechart.study.plugins import plugin_flags
 from eyechart.study.study import Study
 
@@ -48,8 +49,9 @@ def run_command(study: Study, written: Mapping[str, Any], folder: Path) -> str:
         if name in flags:
             words += [f"--{name}", str(flags[name])]
     words += [f"--{name.replace('_', '-')}" for name in ("attention", "save_images") if flags[name]]
-    links = [link for one in [*study.perturbations, *study.strategies] for link in one.links]
-    named = [*study.models, *study.data, *links, *filter(None, [study.metric])]
+    links: list[Component] = [link for one in study.perturbations for link in one.links]
+    links += [link for chain in study.strategies for link in chain.links]
+    named: list[Component] = [*study.models, *study.data, *links, *filter(None, [study.metric])]
     if unnamed := [one.spec for one in named if not one.is_named]:
         return f"# Run the Python code that gives {unnamed[0]!r} to eyechart.run."
     return shlex.join([*words, "--out", str(folder)])
