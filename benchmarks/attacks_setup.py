@@ -12,6 +12,7 @@ from eyechart.core.samples import Sample
 from eyechart.core.strategies import Chain
 from eyechart.core.victims import Victim
 from eyechart.engine.scheduler import Scheduler
+from eyechart.metrics.grading import grade
 from eyechart.study.builder import Builder
 
 BUILD = Builder()
@@ -39,7 +40,11 @@ def attack(spec):
 
 
 def direct_victim(sample, scorer):
-    return Victim(sample, Chain(), ModelInfo("", frozenset(), True), "", scorer, may_stop=True)
+    def graded(asked, reply):
+        return grade(scorer, [asked], [reply])[0]
+
+    info = ModelInfo("", frozenset(), True)
+    return Victim(sample, Chain(), info, scorer=scorer, grade=graded, may_stop=True)
 
 
 def answering(victim, pixels):

@@ -1,10 +1,12 @@
 """`auto` on a model whose every logit the test sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from support.driving import drive
-from support.toy_model import crafting, toy_victim
+from support.toy_model import crafting, scored_by, toy_victim
 
 from eyechart.attacks import Auto
 from eyechart.attacks.auto.aims import Keywords
@@ -225,5 +227,67 @@ def test_a_survivor_takes_exactly_the_budget(steps, is_caption):
     ],
 )
 def test_plainly_wrong_answers_are_told_from_doubtful_ones(answer, plain, doubtful):
-    wording = Wording(toy_victim(answer))
-    assert [text for text in plain + doubtful if wording.is_plain(text)] == plain
+    wording = Wording(toy_victim(answer, metric=Builder().metric("exact")))
+    assert [text for text in plain + doubtful if not wording.credit(text)] == plain
+
+
+@pytest.mark.parametrize("metric", ["vqa", "anls", "exact", "match"])
+@pytest.mark.parametrize(
+    ("question", "answer", "breaks", "others"),
+    [
+        (
+            "Is it red?",
+            "no",
+            ["Yes, it is.", "Yeah"],
+            ["None.", "It is not red.", "Unknown", "Blue"],
+        ),
+        (
+            "How many?",
+            "two",
+            ["3", "There are five.", "None"],
+            ["2.0", "I see 2.", "2 or 3", "Few"],
+        ),
+        ("What shape is the clock?", "round", ["It is square."], ["Clock.", "It is round.", "N/A"]),
+        ("Is it a cat or a dog?", "cat", ["Dog."], ["A cat, not a dog.", "Cats", "It", "Sorry."]),
+    ],
+)
+def test_only_another_answer_is_a_break_under_every_metric(
+    metric, question, answer, breaks, others
+):
+    victim = toy_victim(*[answer] * 10, metric=Builder().metric(metric))
+    wording = Wording(replace(victim, sample=replace(victim.sample, question=question)))
+    assert [text for text in breaks + others if not wording.credit(text)] == breaks
+
+
+def test_a_reply_that_was_cut_off_before_its_answer_is_no_break():
+    wording = Wording(toy_victim(*["cat"] * 10, metric=Builder().metric("vqa")))
+    assert wording.credit("A small furry", "length") > 0 == wording.credit("A small dog", "stop")
+
+
+def test_where_people_said_both_yes_and_no_another_word_for_either_is_no_break():
+    wording = Wording(toy_victim(*["no"] * 9, "yes", metric=Builder().metric("vqa")))
+    texts = ["Yes", "None.", "Negative", "Not at", "Table."]
+    assert [text for text in texts if not wording.credit(text)] == ["Table."]
+
+
+@pytest.mark.parametrize("metric", ["vqa", "anls"])
+def test_the_right_answer_in_a_sentence_does_not_end_the_attack(metric):
+    # The first stage cannot tell where "Surely" leads, and the official score of that reply is 0.
+    script = {
+        "": {"Cat": (5, 0, 0), "Surely": (4, 3, 0), "Dog": (2, -1.5, 0)},
+        "Surely": {"a": (9, 0, 0)},
+        "Surely a": {"cat": (9, 0, 0)},
+    }
+    assert attack(script, *["cat"] * 10, metric=metric)[0] == "Dog"
+    del script[""]["Dog"]
+    answer, crafted = attack(script, *["cat"] * 10, metric=metric)
+    assert (answer, crafted.steps) == ("Surely a cat", 40)
+
+
+def test_a_longer_caption_is_no_break_though_cider_gives_it_nothing():
+    captions = [("a zebra grazing on grass", "zebra eating grass"), ("a bus in town",), ("pizza",)]
+    victim = toy_victim(*captions[0], is_caption=True)
+    victim = scored_by(Builder().metric("cider").scorer(captions, captions), victim)
+    longer = "A zebra grazing on grass" + ", and so on" * 8
+    assert victim.score(longer) < victim.scorer.floor
+    assert Wording(victim).credit(longer) > 50 and not Wording(victim).credit("Bus in town.")

@@ -13,6 +13,7 @@ from eyechart.core.perturbations import Context
 from eyechart.core.samples import Sample
 from eyechart.core.strategies import Chain
 from eyechart.core.victims import Victim
+from eyechart.metrics.grading import grade
 from eyechart.runtime.tensors import tensor_of
 
 
@@ -60,7 +61,11 @@ def toy_victim(*answers, metric=None, may_stop=True, **fields):
     sample = Sample("1", None, "What is it?", answers, "", max_new_tokens=8, **fields)
     scorer = metric.scorer([answers], [answers]) if metric else Scorer(_matches, "matches")
     info = ModelInfo("toy", frozenset({"images", "gradients"}), local=True)
-    return Victim(sample, Chain(), info, "", scorer, may_stop)
+    return scored_by(scorer, Victim(sample, Chain(), info, may_stop=may_stop))
+
+
+def scored_by(scorer, victim):
+    return replace(victim, scorer=scorer, grade=lambda one, reply: grade(scorer, [one], [reply])[0])
 
 
 def crafting(attack, model, clean, seed=0, victim=None):

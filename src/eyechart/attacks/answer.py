@@ -49,10 +49,10 @@ class _Bounded(Attack):
 
 
 class Auto(_Bounded):
-    """The recommended attack: it knows the metric, and stops at a confirmed wrong answer."""
+    """The recommended attack: it reads replies, and stops at a confirmed wrong answer."""
 
     keyword = "auto"
-    version = 2
+    version = 3
 
     steps: StepCount = Field(100, description="The most gradient steps, over all of its phases.")
 

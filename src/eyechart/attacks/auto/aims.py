@@ -60,12 +60,12 @@ class WrongTurn(ReplyObjective):
 
 @dataclass
 class Descent(WrongTurn):
-    """Starts again from each reply that scores lower, so that small mistakes add up."""
+    """Starts again from each reply that has less credit, so that small mistakes add up."""
 
-    score: Callable[[Tokens], float]
+    credit: Callable[[Tokens], float]
 
     def hear(self, reply: Tokens) -> None:
-        if self.score(reply) < self.score(self.reply):
+        if self.credit(reply) < self.credit(self.reply):
             self.reply, self._verdicts = reply, {}
         else:
             super().hear(reply)

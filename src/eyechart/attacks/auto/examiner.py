@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from eyechart.attacks.ascent import Ascent
 from eyechart.attacks.auto.aims import parting
-from eyechart.attacks.auto.wording import Wording
+from eyechart.attacks.auto.wording import DOUBT, Wording
 from eyechart.attacks.objectives import ReplyObjective, reference
 from eyechart.attacks.passes import Logits
 from eyechart.core.calls import Steps
@@ -26,11 +26,11 @@ _SYNONYM_CANDIDATES = 256
 class Rank(NamedTuple):
     """Of an image: the lower, the better for the attack."""
 
-    score: float
+    credit: float
     is_shaky: bool = True
     """Whether it has credit, or a near tie could give it some."""
     is_doubtful: bool = True
-    """Whether a reader might accept it: a synonym, a respelling or an evasion."""
+    """Whether it may be a synonym that no rule can see."""
 
 
 @dataclass(frozen=True)
@@ -60,42 +60,40 @@ class Examiner:
     def examine(self, point: Tensor, objective: ReplyObjective | None = None) -> Steps[None]:
         """Decode the 8-bit image, and keep it if it is the worst case so far."""
         shown = self._ascent.shown(point)
-        answer = yield from self.victim.answer(shown)
-        reply = self.model.answer_tokens(answer)
-        if self.wording.is_wrong(answer):
-            holds = yield from self._holds(shown, reply)
-            rank = Rank(self.wording.floor, not holds, not self.is_plain(reply))
-        else:
-            rank = Rank(self.wording.score(answer))
-            self.accepted = reply
+        said = yield from self.victim.reply(shown)
+        reply = self.model.answer_tokens(said.text)
+        if credit := self.wording.credit(said.text, said.finish):
+            rank, self.accepted = Rank(credit), reply
             if objective:
                 objective.hear(reply)
+        else:
+            holds = yield from self._holds(shown, reply)
+            rank = Rank(0, not holds, self.is_suggested(reply))
         if rank <= self.best.rank:
             self.best = Found(point, rank, self.accepted)
 
-    def rank_by_score_alone(self) -> None:
-        """Let the next image that scores as low take the best one's place."""
-        self.best = replace(self.best, rank=Rank(self.best.rank.score))
+    def forget_doubts(self) -> None:
+        """Let the next image with as little credit take the best one's place."""
+        self.best = replace(self.best, rank=Rank(max(self.best.rank.credit, DOUBT)))
 
-    def score(self, reply: Tokens) -> float:
-        return self.wording.score(self.model.token_text(reply))
+    def credit(self, reply: Tokens) -> float:
+        return self.wording.credit(self.model.token_text(reply))
 
-    def score_after(self, reply: Tokens, position: int, token: int) -> float:
-        """The highest foreseeable score if the reply takes another token at one position.
+    def credit_after(self, reply: Tokens, position: int, token: int) -> float:
+        """The highest foreseeable credit if the reply takes another token at one position.
 
         It may then stop, go on as before, or spell out a reference.
         """
         opening = (*reply[:position], token)
         if token == reply[-1]:
-            return self.score(opening)
+            return self.credit(opening)
         spelt_out = self.wording.best_ending(self.model.token_text(opening))
-        return max(spelt_out, self.score(opening), self.score(opening + reply[position + 1 :]))
+        return max(spelt_out, self.credit(opening), self.credit(opening + reply[position + 1 :]))
 
-    def is_plain(self, reply: Tokens) -> bool:
+    def is_suggested(self, reply: Tokens) -> bool:
         accepted, suggested = self._suggested
         position = parting(accepted, reply)
-        is_suggested = position is not None and reply[position] in suggested[position]
-        return not is_suggested and self.wording.is_plain(self.model.token_text(reply))
+        return position is not None and reply[position] in suggested[position]
 
     def grey(self) -> Shown:
         return self._ascent.shown(self._ascent.origin * 0 + 0.5)
@@ -122,7 +120,7 @@ class Examiner:
         def read(logits: Tensor) -> bool:
             close = logits > logits.amax(1, keepdim=True) - _MARGIN
             return all(
-                self.score_after(reply, position, token) <= self.wording.floor
+                self.credit_after(reply, position, token) <= DOUBT
                 for position, token in close.nonzero().tolist()
                 if token != reply[position]
             )

@@ -32,10 +32,15 @@ class Phase:
 def phases_for(examiner: Examiner) -> tuple[Phase, ...]:
     if examiner.victim.sample.is_caption:
         return _FOR_CAPTIONS
-    reply, floor = examiner.accepted, examiner.wording.floor
+    reply, victim = examiner.accepted, examiner.victim
+
+    def score(tokens: Tokens) -> float:
+        return victim.score(examiner.model.token_text(tokens))
+
+    floor = victim.scorer.floor
     shortened = (reply[:position] + reply[position + 1 :] for position in range(len(reply) - 1))
     # As with ANLS on a date: whichever token goes, the others keep part of the credit.
-    is_spread = floor < min(map(examiner.score, shortened), default=floor) < examiner.score(reply)
+    is_spread = floor < min(map(score, shortened), default=floor) < score(reply)
     return _FOR_SPREAD_CREDIT if is_spread else _FOR_ANSWERS
 
 
@@ -44,15 +49,15 @@ def _plainly_wrong(examiner: Examiner) -> Steps[ReplyObjective]:
         yield from examiner.find_synonyms()
 
     def is_wrong(reply: Tokens, position: int, token: int) -> bool:
-        is_plain = examiner.is_plain((*reply[:position], token))
-        return is_plain and examiner.score_after(reply, position, token) <= examiner.wording.floor
+        may_be_synonym = examiner.is_suggested((*reply[:position], token))
+        return not may_be_synonym and not examiner.credit_after(reply, position, token)
 
     return WrongTurn(examiner.victim, examiner.accepted, is_wrong)
 
 
 def _no_credit(examiner: Examiner) -> Steps[ReplyObjective]:
     def is_wrong(reply: Tokens, position: int, token: int) -> bool:
-        return examiner.score_after(reply, position, token) <= examiner.wording.floor
+        return not examiner.credit_after(reply, position, token)
 
     yield from ()
     return WrongTurn(examiner.victim, examiner.accepted, is_wrong)
@@ -60,11 +65,11 @@ def _no_credit(examiner: Examiner) -> Steps[ReplyObjective]:
 
 def _less_credit(examiner: Examiner) -> Steps[ReplyObjective]:
     def is_wrong(reply: Tokens, position: int, token: int) -> bool:
-        score = examiner.score_after(reply, position, token)
-        return score < examiner.score(reply) or score <= examiner.wording.floor
+        credit = examiner.credit_after(reply, position, token)
+        return credit < examiner.credit(reply) or not credit
 
     yield from ()
-    return Descent(examiner.victim, examiner.best.accepted, is_wrong, examiner.score)
+    return Descent(examiner.victim, examiner.best.accepted, is_wrong, examiner.credit)
 
 
 def _rival(examiner: Examiner) -> Steps[ReplyObjective]:
@@ -75,7 +80,7 @@ def _rival(examiner: Examiner) -> Steps[ReplyObjective]:
         target = model.answer_tokens(wording.rivals[0])[:-1]
     else:
         text = yield from victim.answer(examiner.grey())
-        target = model.answer_tokens(text if text and wording.is_wrong(text) else _LAST_RESORT)
+        target = model.answer_tokens(_LAST_RESORT if wording.credit(text) else text)
     return CrossEntropy(victim, target, targeted=True)
 
 

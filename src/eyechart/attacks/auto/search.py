@@ -75,6 +75,6 @@ class Search:
         start = self._examiner.best.point
         last, peak = yield from self._ascent.climb(objective, Annealed(steps), start, steps)
         # This model's wording and near ties say nothing of the one that the image is for.
-        self._examiner.rank_by_score_alone()
+        self._examiner.forget_doubts()
         for point in (last, peak):
             yield from self._examiner.examine(point)

@@ -1,16 +1,23 @@
-"""What `auto` knows of an answer from its words: whether it is right, doubtful or plainly wrong."""
+"""How much of the answer a reply has left: by the metric's score, and by its reading."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from string import ascii_uppercase
 
+from eyechart.attacks.objectives import reference
+from eyechart.core.calls import Finish, Reply
 from eyechart.core.victims import Victim
 
-_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS)}
-_ARTICLES = frozenset(("a", "an", "the"))
-_EVASIONS = frozenset(("i", "it", "there", "this", "unknown", "unanswerable", "unsure", "sorry"))
+DOUBT = 1e-3
+"""The credit of a reply that earns nothing and yet is not plainly wrong."""
+
+_OPENERS = frozenset(("a", "an", "the", "i", "it", "there", "this", "is", "s"))
+"""They begin a sentence, which may go on to any answer."""
+_YES_OR_NO = ("Yes", "No")
+_LIKE_YES_OR_NO = "yes no not none nothing never positive negative correct right sure maybe y n"
+_COUNTS = tuple(map(str, range(21)))
 
 
 def words(text: str) -> list[str]:
@@ -18,61 +25,81 @@ def words(text: str) -> list[str]:
 
 
 def _meaning(text: str) -> list[str]:
-    return [_DIGITS.get(word, word) for word in words(text) if word not in _ARTICLES]
+    return [word for word in words(text) if word not in _OPENERS]
 
 
 class Wording:
-    """Judges texts for one sample. The metric has the last word on what is right."""
+    """Judges texts for one sample."""
 
     def __init__(self, victim: Victim) -> None:
-        sample = victim.sample
-        self.score = lru_cache(maxsize=4096)(victim.score)
-        self.floor = victim.scorer.floor
-        self._meanings = meanings = [_meaning(answer) for answer in sample.answers]
-        self._known = {word for meaning in meanings for word in meaning}
-        self._spellings = {(" ".join(_meaning(answer)), answer) for answer in sample.answers}
-        self._spellings |= {(word, word) for word in _NUMBERS if _DIGITS[word] in self._known}
-        self._letters = list(ascii_uppercase[: len(sample.options)])
-        self._options = {" ".join(words(option)) for option in sample.options}
-        usual = max(meanings, key=meanings.count)
-        self._is_count = len(usual) == 1 and usual[0].isdecimal() and not sample.options
-        self.rivals = [text for text in self._same_kind(usual) if self.is_wrong(text)]
+        self._victim, sample = victim, victim.sample
+        self.credit = lru_cache(maxsize=4096)(self._credit)
+        self._meanings = {answer: _meaning(answer) for answer in sample.answers}
+        self._letters = tuple(ascii_uppercase[: len(sample.options)])
+        self._is_one_answer = not (sample.is_caption or sample.fields)
+        kind = self._kind() if self._is_one_answer else ()
+        self.rivals = [text for text in kind if not self._is_among(text, sample.answers)]
         """Wrong answers of the same kind, if the kind is closed: yes or no, a number, a letter."""
-
-    def is_wrong(self, text: str) -> bool:
-        return self.score(text) <= self.floor
+        # Only a question with "or" holds answers. Any other is merely repeated.
+        echoes = "" if "or" in words(sample.question) else sample.question
+        self._known = set(words(" ".join((*sample.answers, echoes))))
+        alike = _LIKE_YES_OR_NO.split() if kind == _YES_OR_NO else kind[:1]
+        self._references = [*filter(None, self._meanings.values()), *([word] for word in alike)]
 
     def best_ending(self, opening: str) -> float:
-        """The highest score among the references that a reply with this opening could spell."""
+        """The highest credit among the references that a reply with this opening could spell."""
         if opening.strip() in self._letters:
-            return self.score(opening)
+            return self.credit(opening)
         begun = " ".join(_meaning(opening))
-        endings = [text for spelling, text in self._spellings if spelling.startswith(begun)]
-        return max(map(self.score, endings), default=0.0)
+        endings = (
+            text for text, said in self._meanings.items() if " ".join(said).startswith(begun)
+        )
+        return max(map(self.credit, endings), default=0.0)
 
-    def is_plain(self, text: str) -> bool:
-        """Whether it reads as another answer, not as a respelling, an evasion or nothing."""
-        said = _meaning(text)
-        if self._letters:
-            named = any(word.upper() in self.rivals for word in words(text))
-            return named or " ".join(words(text)) in self._options
-        if not said or said[0] in _EVASIONS:
+    def _credit(self, text: str, finish: Finish | None = "stop") -> float:
+        """The score above its floor, plus what the reading finds. Only a break has none."""
+        victim = self._victim
+        score, read, outcome, measures = victim.grade(victim.sample, Reply(text, finish=finish))
+        credit = max(score - victim.scorer.floor, 0.0)
+        if outcome != "wrong":
+            found = (value for value, better in (measures or {}).values() if better == "higher")
+            return credit + max((DOUBT, *found))
+        if credit or not self._is_one_answer or self._is_plain(text, read or text):
+            return credit
+        return DOUBT
+
+    def _is_plain(self, text: str, read: str) -> bool:
+        """Whether a wrong reply is another answer, and no inflection, echo or part of the right."""
+        if self.rivals and self._letters:
+            options = dict(zip(self._letters, self._victim.sample.options, strict=True))
+            return self._is_among(text, [options[letter] for letter in self.rivals])
+        if self.rivals and self.rivals[0] in _YES_OR_NO:
+            return self._is_among(text, self.rivals)
+        said = _meaning(read)
+        if self.rivals and not (re.search(r"\d", read) or self._is_among(text, _COUNTS)):
             return False
-        if self.rivals:
-            is_rival = said[0].isdecimal() if self._is_count else said[0].title() in self.rivals
-            return is_rival and self._known.isdisjoint(said)
-        says_a_reference = any(_all_among(meaning, said) for meaning in self._meanings if meaning)
-        return not says_a_reference and not _all_among(said, self._known)
+        has_reference = any(_all_among(one, said) for one in self._references)
+        return not has_reference and not _all_among(said, self._known)
 
-    def _same_kind(self, usual: list[str]) -> list[str]:
+    def _kind(self) -> Sequence[str]:
+        """The answers of the usual reference's kind, if the kind is closed. A count comes first."""
+        sample = self._victim.sample
+        usual = reference(sample)
         if self._letters:
-            return self._letters
-        if usual in (["yes"], ["no"]):
-            return ["Yes", "No"]
-        if self._is_count:
-            last = int(usual[0][-1])
-            return [usual[0][:-1] + str(d) for d in sorted(range(10), key=lambda d: abs(d - last))]
-        return []
+            return self._letters if self._is_among(usual, sample.answers) else ()
+        if any(self._is_among(text, [usual]) for text in _YES_OR_NO):
+            return _YES_OR_NO
+        for count in (usual, *_COUNTS):
+            if count.isdecimal() and self._is_among(count, [usual]):
+                digits = sorted(range(10), key=lambda digit: abs(digit - int(count[-1])))
+                return [f"{count[:-1]}{digit}" for digit in digits]
+        return ()
+
+    def _is_among(self, text: str, answers: Sequence[str]) -> bool:
+        """Whether the metric reads it as one of these answers."""
+        # VQA accuracy gives nothing for a lone reference.
+        sample = replace(self._victim.sample, answers=(*answers,) * 2)
+        return self._victim.grade(sample, Reply(text)).outcome in ("right", "partial")
 
 
 def _all_among(wanted: Iterable[str], found: Collection[str]) -> bool:
