@@ -183,6 +183,7 @@ def test_an_answer_is_found_without_references(question, reply, answer):
 
 def test_a_field_must_be_the_value_and_no_more():
     assert same_value("RM 9.5", "9.50") and same_value("2019-04-13", "13/04/19")
+    assert same_value("9", "RM9.00") and same_value("Sechs", "6")
     assert not same_value("Acme Trading", "Acme") and not same_value("9.50 or so", "9.50")
 
 

@@ -15,12 +15,13 @@ from eyechart.core.samples import Sample
 from eyechart.metrics import phrases
 from eyechart.metrics.candidates import DIRECT, Candidate, Standing, candidates_in
 from eyechart.metrics.markup import ends_inside_mark, marked_answer, plain
-from eyechart.metrics.mentions import Mention, mentions_in
+from eyechart.metrics.mentions import kind_of, mentions_in
 from eyechart.metrics.passage import WORD, Passage
 from eyechart.metrics.words import says_same
 
 _LONGEST_READ = 200
 _ONLY_OPTION = re.compile(r"(?:Answer: ?)?\(?([A-Za-z])(?:[.)](?: (.+))?)?")
+_ONE_WORD = re.compile(r"([A-Za-z]{2,30}|\d{1,9}(?:\.\d{1,9})?)\.?")
 _GOES_ON = re.compile(r"[.,;!)\"]\D| \w+ ")
 
 
@@ -49,9 +50,11 @@ def gives(reply: str, value: str, question: str = "") -> bool:
 
 def same_value(text: str, value: str) -> bool:
     """Whether the text is that value and nothing more, as a field of a JSON reply must be."""
-    bare = plain(text).removesuffix(".")
-    whole = Mention(0, len(bare), frozenset({value}))
-    return says_same(text, value) or whole in mentions_in(bare, (value,), "", lettered=False)
+    if says_same(text, value):
+        return True
+    bare = text if text.isalnum() and text.isascii() else plain(text).removesuffix(".")
+    found = mentions_in(bare, (value,), "", lettered=False)
+    return any(one.values and (one.start, one.end) == (0, len(bare)) for one in found)
 
 
 def answer_in(reply: str, question: str = "") -> str:
@@ -93,6 +96,9 @@ def read(
         place = ascii_uppercase.index(option[1].upper())
         if place < len(values) and option[2] in (None, values[place], f"{values[place]}."):
             return Reading(values[place], frozenset({values[place]}))
+    word = values and not (lettered or broken_off) and _ONE_WORD.fullmatch(reply)
+    if word and not abstains(word[1]) and "polar" not in map(kind_of, values):
+        return Reading(word[1], frozenset(one for one in values if same_value(word[1], one)))
     said = without_thoughts(reply)
     if said not in values and (marked := marked_answer(said)):
         if not broken_off or not ends_inside_mark(said):
