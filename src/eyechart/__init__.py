@@ -22,25 +22,19 @@ if TYPE_CHECKING:
     from eyechart.core.errors import InputError as InputError
 
 # Each name is imported on first use, so that `eyechart --help` and `corrupt` start at once.
-_HOMES = {
-    "Attacked": "api.attacking",
-    "EyechartError": "core.errors",
-    "InputError": "core.errors",
-    "Results": "api.results",
-    "Score": "api.scores",
-    "attack": "api.attacking",
-    "compare": "api.comparing",
-    "corrupt": "api.images",
-    "dry_run": "api.running",
-    "load": "api.results",
-    "merge": "api.merging",
-    "perturb": "api.images",
-    "register": "api.extending",
-    "rescore": "api.running",
-    "run": "api.running",
-    "score": "api.scores",
+_EXPORTS = {
+    "api.attacking": ("Attacked", "attack"),
+    "api.comparing": ("compare",),
+    "api.extending": ("register",),
+    "api.images": ("corrupt", "perturb"),
+    "api.merging": ("merge",),
+    "api.results": ("Results", "load"),
+    "api.running": ("dry_run", "rescore", "run"),
+    "api.scores": ("Score", "score"),
+    "core.errors": ("EyechartError", "InputError"),
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,7 @@ from support.scenes import scene
 import eyechart
 from eyechart.cli import main
 from eyechart.core.images import to_jpeg
+from eyechart.study import catalog
 
 pytestmark = pytest.mark.usefixtures("own_catalog")
 
@@ -101,7 +102,7 @@ def test_dry_run_counts_gradient_steps(command, tiny_vlm, shapes_file, tmp_path)
     study = ["run", "--model", tiny_vlm, "--data", shapes_file, "--limit", 5, *grid]
     code, output, _ = command(*study, "--out", tmp_path / "run", "--dry-run")
     assert code == 0
-    assert output.split()[-7:] == ["5", "6", "30", "10", "70", "0", "0"]
+    assert output.split()[-9:] == ["5", "6", "0", "30", "10", "70", "0", "0", "0"]
     assert not (tmp_path / "run").exists()
 
 
@@ -213,7 +214,8 @@ def test_the_real_model_reads_the_generated_set_and_needs_the_image(tmp_path):
 
 
 def test_the_stored_command_repeats_the_study(command, colours, tmp_path):
-    eyechart.register("model", "reader", read_colour)
+    with catalog.loading_plugins():  # As an installed package registers.
+        eyechart.register("model", "reader", read_colour)
     grid = {"perturb": ["common8:5", {"contrast": [1, 2]}], "strategy": "prompt:text=[It's, um.]"}
     first = run(model="reader", data=colours, limit=3, seed=4, out=tmp_path / "a", **grid)
     words = shlex.split(first.runs[0].history[0]["command"])

@@ -28,6 +28,7 @@ from eyechart.store.writer import Store, check_writable, rehearsing, writing
 from eyechart.study.builder import Builder
 from eyechart.study.history import history_entry
 from eyechart.study.plugins import plugin_flags
+from eyechart.study.settings import Settings
 from eyechart.study.study import Study, resolve_study
 
 _log = logging.getLogger(__name__)
@@ -65,24 +66,7 @@ def run(
     `(model, processor)` pair or a function `f(images, prompt) -> str`, and data may be a list
     of dicts, a DataFrame or a `datasets.Dataset`.
     """
-    overrides = {
-        "model": model,
-        "data": data,
-        "perturb": perturb,
-        "strategy": strategy,
-        "metric": metric,
-        "out": out,
-        "limit": limit,
-        "seed": seed,
-        "severity": severity,
-        "attention": attention,
-        "save_images": save_images,
-        "device": device,
-        "precision": precision,
-        "batch_size": batch_size,
-        "max_requests": max_requests,
-        "timeout": timeout,
-    }
+    overrides = {name: value for name, value in locals().items() if name in Settings.model_fields}
     resolved = resolve_study(study, overrides)
     if resolved.settings.max_requests and (ray or (workers or 1) > 1):
         raise InputError(

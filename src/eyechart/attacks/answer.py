@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from eyechart.attacks.ascent import Ascent, Objective
+from eyechart.attacks.ascent import Ascent, Rule
 from eyechart.attacks.auto.search import Search
 from eyechart.attacks.objectives import CrossEntropy, reference
 from eyechart.attacks.rules import REACH, AutoPgd, Steepest
@@ -62,6 +62,8 @@ class Auto(_Bounded):
 
 class _OnCrossEntropy(_Bounded):
     knows_metric = False
+    keeps_best: ClassVar[bool] = False
+    """Whether the point with the highest loss on the way competes with the last."""
 
     target: str | None = Field(
         None,
@@ -73,15 +75,18 @@ class _OnCrossEntropy(_Bounded):
     def _attack(self, context: Context, ascent: Ascent, random: np.random.Generator) -> Attacking:
         victim = context.victim
         reply = context.model.answer_tokens(self.target or reference(victim.sample))
-        made = yield from self._climb(
-            ascent, CrossEntropy(victim, reply, bool(self.target)), random
-        )
+        objective = CrossEntropy(victim, reply, bool(self.target))
+        start = self._start(ascent, random)
+        last, best = yield from ascent.climb(objective, self._rule(), start, self.max_steps)
+        candidates = [best, last] if self.keeps_best else [last]
+        made = yield from ascent.finish(objective, *candidates)
         return replace(made, target=self.target or made.target)
 
+    def _start(self, ascent: Ascent, random: np.random.Generator) -> Any:
+        return ascent.origin
+
     @abstractmethod
-    def _climb(
-        self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Attacking: ...
+    def _rule(self) -> Rule: ...
 
 
 class Fgsm(_OnCrossEntropy):
@@ -89,11 +94,8 @@ class Fgsm(_OnCrossEntropy):
 
     keyword = "fgsm"
 
-    def _climb(
-        self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Attacking:
-        last, _ = yield from ascent.climb(objective, Steepest(self.eps), ascent.origin, 1)
-        return (yield from ascent.finish(objective, last))
+    def _rule(self) -> Rule:
+        return Steepest(self.eps)
 
 
 class _Iterative(_OnCrossEntropy):
@@ -115,25 +117,16 @@ class Pgd(_Iterative):
         None, description="The step size, like 1/255. By default max(2.5 eps / steps, eps / 8)."
     )
 
-    def _climb(
-        self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Attacking:
-        rule = Steepest(self.step or max(REACH * self.eps / self.steps, self.eps / 8))
-        last, _ = yield from ascent.climb(objective, rule, self._start(ascent, random), self.steps)
-        return (yield from ascent.finish(objective, last))
+    def _rule(self) -> Rule:
+        return Steepest(self.step or max(REACH * self.eps / self.steps, self.eps / 8))
 
 
 class Apgd(_Iterative):
     """Auto-PGD on the cross-entropy of the reference answer."""
 
     keyword = "apgd"
+    keeps_best = True
 
-    def _climb(
-        self, ascent: Ascent, objective: Objective, random: np.random.Generator
-    ) -> Attacking:
+    def _rule(self) -> Rule:
         # The first step just crosses the ball: 2 eps in AutoAttack, eps in RobustVLM.
-        rule = AutoPgd(self.eps * (2 if self.start == "random" else 1), self.steps)
-        last, best = yield from ascent.climb(
-            objective, rule, self._start(ascent, random), self.steps
-        )
-        return (yield from ascent.finish(objective, best, last))
+        return AutoPgd(self.eps * (2 if self.start == "random" else 1), self.steps)

@@ -4,25 +4,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import eyechart
-from eyechart.cli.options import (
-    BatchSize,
-    Device,
-    Plugins,
-    Precision,
-    Run,
-    Runs,
-    Seed,
-    Severity,
-    load_plugins,
-)
+from eyechart.cli import options
 
-if TYPE_CHECKING:
-    from eyechart.api.results import Results
+Flag = bool | None
+"""None unless it is given, so that a study file's own value holds."""
+_COMMAND_ONLY = ("plugin", "dry_run")
+"""Every other parameter of `run` goes to `eyechart.run` under its own name."""
 
 
 def _specs(what: str) -> Any:
@@ -31,8 +23,8 @@ def _specs(what: str) -> Any:
 
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The run folder.")] = Path("runs/demo"),
-    device: Device = None,
-    precision: Precision = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
 ) -> None:
     """Run a small study on a small real model, and write its report."""
     with _resumable():
@@ -51,13 +43,13 @@ def run(
     out: Annotated[Path | None, Option(metavar="DIR", help="The run folder; it resumes.")] = None,
     metric: Annotated[str | None, Option(metavar="SPEC", help="Default: the data's own.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Samples drawn per data set.")] = None,
-    seed: Seed = None,
-    severity: Severity = None,
-    attention: Annotated[bool, Option("--attention", help="Record attention entropy.")] = False,
-    save_images: Annotated[bool, Option("--save-images", help="Keep every image as PNG.")] = False,
-    device: Device = None,
-    precision: Precision = None,
-    batch_size: BatchSize = None,
+    seed: options.Seed = None,
+    severity: options.Severity = None,
+    attention: Annotated[Flag, Option("--attention", help="Record attention entropy.")] = None,
+    save_images: Annotated[Flag, Option("--save-images", help="Keep every image as PNG.")] = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = None,
     max_requests: Annotated[
         int | None, Option(metavar="N", min=1, help="Stop after so many to servers and functions.")
     ] = None,
@@ -68,56 +60,37 @@ def run(
         int | None, Option(metavar="N", min=1, help="A process per GPU or share of the cores.")
     ] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Ray.")] = None,
-    plugin: Plugins = None,
+    plugin: options.Plugins = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check, and count what is to do.")] = False,
 ) -> None:
     """Run a study: models × data × perturbations × strategies."""
-    load_plugins(plugin)
-    settings: dict[str, Any] = {
-        "model": model or None,
-        "data": data or None,
-        "perturb": perturb or None,
-        "strategy": strategy or None,
-        "out": out,
-        "metric": metric,
-        "limit": limit,
-        "seed": seed,
-        "severity": severity,
-        "attention": attention or None,
-        "save_images": save_images or None,
-        "device": device,
-        "precision": precision,
-        "batch_size": batch_size,
-        "max_requests": max_requests,
-        "timeout": timeout,
-        "workers": workers,
-        "ray": ray,
-    }
+    settings = {name: value for name, value in locals().items() if name not in _COMMAND_ONLY}
+    options.load_plugins(plugin)
     if dry_run:
         from eyechart.report.formats import render
 
-        print(render(eyechart.dry_run(study, **settings), "text"))
+        print(render(eyechart.dry_run(**settings), "text"))
         print("Steps, queries and judge calls are upper bounds. Nothing was run.", file=sys.stderr)
         return
     with _resumable():
-        _finish(eyechart.run(study, **settings, report=False))
+        _finish(eyechart.run(**settings, report=False))
 
 
 def rescore(
-    run: Run,
+    run: options.Run,
     metric: Annotated[str, Option(metavar="SPEC", help="The metric to apply.")],
-    device: Device = None,
-    batch_size: BatchSize = None,
-    plugin: Plugins = None,
+    device: options.Device = None,
+    batch_size: options.BatchSize = None,
+    plugin: options.Plugins = None,
 ) -> None:
     """Score a run's answers with another metric, without the model."""
-    load_plugins(plugin)
+    options.load_plugins(plugin)
     with _resumable():
         _finish(eyechart.rescore(run, metric, device=device, batch_size=batch_size, report=False))
 
 
 def merge(
-    runs: Runs,
+    runs: options.Runs,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the joined run.")],
     prefer_first: Annotated[
         bool, Option("--prefer-first", help="Where answers differ, keep the earlier run's.")
@@ -136,24 +109,17 @@ def perturb(
     answer: Annotated[
         str | None, Option(metavar="TEXT", help="The right answer. Default: the model's own.")
     ] = None,
-    seed: Seed = None,
-    severity: Severity = None,
-    device: Device = None,
-    precision: Precision = None,
-    plugin: Plugins = None,
+    seed: options.Seed = None,
+    severity: options.Severity = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    plugin: options.Plugins = None,
 ) -> None:
     """Write perturbed copies of one image, and ask a model about them."""
-    load_plugins(plugin)
-    asking = {"model": model, "question": question, "answer": answer}
+    options.load_plugins(plugin)
+    settings = {"seed": seed, "severity": severity, "device": device, "precision": precision}
     rows = eyechart.perturb(
-        image,
-        perturb,
-        out,
-        seed=seed,
-        severity=severity,
-        device=device,
-        precision=precision,
-        **asking,
+        image, perturb, out, model=model, question=question, answer=answer, **settings
     )
     for row in rows:
         fields = [row["perturbation"], row.get("image", "")]
@@ -163,7 +129,7 @@ def perturb(
         raise Exit(1)
 
 
-def _finish(results: "Results") -> None:
+def _finish(results: "eyechart.Results") -> None:
     print(results.render(), flush=True)
     print(f"Report: {results.report()}", file=sys.stderr)
     if not results.complete:

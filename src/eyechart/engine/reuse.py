@@ -68,7 +68,7 @@ def with_kept_defaults(
     return data
 
 
-class Probe(NamedTuple):
+class StoredProbe(NamedTuple):
     slot: Slot
     answer: str
     is_wrong: bool
@@ -115,7 +115,7 @@ class Recheck:
             self._store.commit()
         return identity
 
-    def _stored(self, model: ModelSpec, settings: RunSettings) -> list[Probe]:
+    def _stored(self, model: ModelSpec, settings: RunSettings) -> list[StoredProbe]:
         """In an order that has nothing to do with their answers."""
         probes = []
         for data in self._data:
@@ -124,10 +124,12 @@ class Recheck:
             drawn = data.drawn[: _CANDIDATES // len(cells)]
             slots = {c.answer_key(d): (c, d) for d in drawn for c in cells}
             for key, answer, score in self._store.outputs.scored(slots):
-                probes.append(Probe(Slot(*slots[key], key), without_thoughts(answer), score == 0))
+                probes.append(
+                    StoredProbe(Slot(*slots[key], key), without_thoughts(answer), score == 0)
+                )
         return sorted(probes, key=lambda probe: probe.slot.key)
 
-    def _answers_alike(self, model: ModelSpec, probes: list[Probe]) -> bool:
+    def _answers_alike(self, model: ModelSpec, probes: list[StoredProbe]) -> bool:
         model.check_reachable()
         first = self._replies(model, _telling(probes), 1)
         differing = [probe for probe, replies in first if replies != [probe.answer]]
@@ -141,8 +143,8 @@ class Recheck:
         return varies and _p_value([[p.answer, *replies] for p, replies in drawn]) > _FALSE_ALARMS
 
     def _replies(
-        self, model: ModelSpec, probes: Sequence[Probe], times: int
-    ) -> list[tuple[Probe, list[str]]]:
+        self, model: ModelSpec, probes: Sequence[StoredProbe], times: int
+    ) -> list[tuple[StoredProbe, list[str]]]:
         """Those that failed every time are left out."""
         units = []
         for (at, probe), turn in product(enumerate(probes), range(times)):
@@ -168,17 +170,17 @@ def _built(build: Callable[[str], T], specs: Iterable[str]) -> Iterator[T]:
             yield build(spec)
 
 
-def _telling(probes: list[Probe]) -> list[Probe]:
+def _telling(probes: list[StoredProbe]) -> list[StoredProbe]:
     """Damaged and wrongly answered ones first, and as unlike each other as can be."""
 
-    def traits(probe: Probe) -> list[object]:
+    def traits(probe: StoredProbe) -> list[object]:
         cell, drawn, _ = probe.slot
         return [(probe.is_wrong, cell.perturbation.kind), probe.answer, cell, drawn.image_key]
 
     left = sorted(
         probes, key=lambda p: (p.slot.cell.perturbation.kind != "corruption", -p.is_wrong)
     )
-    used, chosen = Counter[object](), list[Probe]()
+    used, chosen = Counter[object](), list[StoredProbe]()
     while left and len(chosen) < TELLING:
         chosen.append(min(left, key=lambda probe: [used[trait] for trait in traits(probe)]))
         left.remove(chosen[-1])

@@ -24,8 +24,9 @@ class RemoteWorker:
 
     def call(self, method: str, payload: bytes) -> Any:
         """Our errors are returned and not raised, so that Ray does not wrap them in its own."""
+        methods: Any = {"inspect": self._worker.inspect, "load": self._load, "work": self._work}
         try:
-            return getattr(self, f"_{method}")(pickle.loads(payload))
+            return methods[method](pickle.loads(payload))
         except (EyechartError, RestartedError) as error:
             return error
         except ModuleNotFoundError as error:
@@ -35,9 +36,6 @@ class RemoteWorker:
             )
         except Exception as error:
             return EyechartError(f"A worker failed: {explain(error)}")
-
-    def _inspect(self, runtime: Runtime) -> object:
-        return self._worker.inspect(runtime)
 
     def _load(self, stage: Stage) -> int:
         if stage.model.info.local:
@@ -55,11 +53,11 @@ class RemoteWorker:
         return results, time.perf_counter() - started
 
     def _on_own_gpu(self, runtime: Runtime) -> Runtime:
-        from eyechart.runtime.hardware import gpu_count
+        import torch
 
-        if runtime.device not in (None, "cuda") or not gpu_count():
+        if runtime.device not in (None, "cuda") or not (gpus := torch.cuda.device_count()):
             return runtime
-        return replace(runtime, device=f"cuda:{self._number % gpu_count()}")
+        return replace(runtime, device=f"cuda:{self._number % gpus}")
 
 
 class Fleet(Protocol):

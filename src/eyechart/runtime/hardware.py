@@ -14,14 +14,6 @@ DTYPES: dict[Precision, torch.dtype] = {
 }
 
 
-def gpu_count() -> int:
-    return torch.cuda.device_count()
-
-
-def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def auto_precision(device: str | None) -> Precision:
     """bf16 where the hardware computes in it. Emulated, it is several times slower than fp32."""
     place = _parsed(device)
@@ -38,7 +30,7 @@ def placement(runtime: Runtime) -> tuple[str, torch.dtype]:
     """The device and the dtype that a runtime comes to on this machine."""
     check_runtime(runtime)
     precision = runtime.precision or auto_precision(runtime.device)
-    return runtime.device or default_device(), DTYPES[precision]
+    return str(_parsed(runtime.device)), DTYPES[precision]
 
 
 def check_runtime(runtime: Runtime) -> None:
@@ -53,8 +45,8 @@ def check_runtime(runtime: Runtime) -> None:
 def describe_hardware() -> dict[str, str]:
     cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     described = {"cpu": str(cpu), "threads": str(torch.get_num_threads())}
-    if gpu_count():
-        described["gpus"] = ", ".join(map(torch.cuda.get_device_name, range(gpu_count())))
+    if gpus := torch.cuda.device_count():
+        described["gpus"] = ", ".join(map(torch.cuda.get_device_name, range(gpus)))
         described["cuda"] = str(torch.version.cuda)
     return described
 
@@ -75,4 +67,4 @@ def _parsed(device: str | None) -> torch.device:
         raise InputError(
             f"There is no device '{device}' on this machine. Choose from: {', '.join(present)}."
         )
-    return torch.device(device or default_device())
+    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))

@@ -27,7 +27,7 @@ _SAMPLE_FIELDS = (
 )
 
 
-class Grid:
+class RecordGrid:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self.cells_set_aside = 0

@@ -11,7 +11,7 @@ import pandas as pd
 
 from eyechart.core.records import Condition, Direction, RunData
 from eyechart.store import schema
-from eyechart.store.grid import Grid
+from eyechart.store.grid import RecordGrid
 
 _CHUNK = 50_000
 _TYPES = {
@@ -63,7 +63,7 @@ def read_run(folder: Path) -> RunData:
 
 
 def run_in(db: sqlite3.Connection, folder: Path) -> RunData:
-    samples, grid = _samples(db), Grid(db)
+    samples, grid = _samples(db), RecordGrid(db)
     records, measures = _with_measures(_records(db, samples), db)
     [(planned,)] = db.execute("SELECT count(*) FROM records")
     pending, first = db.execute(_PENDING).fetchone() if planned > len(records) else (0, "")

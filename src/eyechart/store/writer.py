@@ -15,7 +15,7 @@ from eyechart.core.errors import EyechartError, InputError
 from eyechart.core.records import RunData
 from eyechart.core.secrets import remember_environment
 from eyechart.store import schema
-from eyechart.store.grid import Grid
+from eyechart.store.grid import RecordGrid
 from eyechart.store.outputs import Outputs
 from eyechart.store.scores import Scores
 
@@ -28,7 +28,7 @@ class Store:
         schema.bring_up_to_date(connection)
         connection.execute("PRAGMA cache_size = -65536")
         self.folder = folder
-        self.grid = Grid(connection)
+        self.grid = RecordGrid(connection)
         self.outputs = Outputs(connection)
         self._db = connection
         self._committed = time.monotonic()
