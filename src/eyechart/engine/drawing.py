@@ -56,7 +56,7 @@ class DrawnData:
     def rule(self) -> RuleMetric:
         """The metric as an attack knows it. A judge is too dear for that, so a rule stands in."""
         is_rule = isinstance(self.metric, RuleMetric)
-        return cast(RuleMetric, self.metric if is_rule else Builder().metric("contains"))
+        return cast(RuleMetric, self.metric if is_rule else Builder().metric("match"))
 
     @cached_property
     def scorer(self) -> Scorer:
