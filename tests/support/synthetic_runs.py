@@ -81,7 +81,13 @@ def synthetic_run(
     records["is_control"] = records["strategy"].str.contains("[:=](?:oracle|random)")
     if "linf" in records and "distance" not in records:
         records["distance"] = records["linf"].astype(float)
-    for name in [field.name for field in fields(Record)] + ["read", "outcome", "hit"]:
+    for name in [field.name for field in fields(Record)] + [
+        "read",
+        "outcome",
+        "hit",
+        "verdicts",
+        "apart",
+    ]:
         if name not in records and name != "measures":
             records[name] = None
     records = records.astype({"linf": "Int64", "steps": "Int64", "box_unread": "boolean"})

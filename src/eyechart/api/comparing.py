@@ -8,7 +8,7 @@ from eyechart.api.results import Results, load
 from eyechart.core.errors import InputError
 from eyechart.core.records import RunData
 from eyechart.report.compare import compare as compare_runs
-from eyechart.report.matching import scored_apart
+from eyechart.report.matching import clean_replies_for, scored_apart
 
 
 def compare(
@@ -21,6 +21,7 @@ def compare(
 
     A regression is a loss of over `max_drop` points that is no chance, in one cell or in all
     together, or a score below `min_score`. `new` is scored by `base`'s metric, and not changed.
+    Under `consistency`, all of `new`'s replies are held to `base`'s clean ones.
     """
     before, after = (one if isinstance(one, Results) else load(one) for one in (base, new))
     if len(before.runs) > 1 or len(after.runs) > 1:
@@ -29,12 +30,14 @@ def compare(
 
 
 def _scored_alike(base: RunData, new: RunData) -> tuple[RunData, RunData]:
-    if base.scorers == new.scorers or not (apart := scored_apart(base, new)):
+    borrowed = clean_replies_for(new, base)
+    apart = scored_apart(base, new) if base.scorers != new.scorers else []
+    if not (apart or borrowed):
         return base, new
     from eyechart.api.running import scored_by
 
     try:
-        new = scored_by(new.folder, {name: metric for _, name, metric in apart})
+        new = scored_by(new.folder, {name: metric for _, name, metric in apart}, borrowed)
         # The metric's code may have changed since BASE was scored.
         if apart := scored_apart(base, new):
             base = scored_by(base.folder, {name: metric for name, _, metric in apart})

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from eyechart.api.results import Results, load
 from eyechart.core.errors import InputError
-from eyechart.core.metrics import RuleMetric
+from eyechart.core.metrics import RuleMetric, SelfReferencedMetric
 from eyechart.engine.scoring import Scoring
 from eyechart.engine.units import RunSettings
 from eyechart.store.merging import merge_stores
@@ -40,5 +40,7 @@ def _score_the_union(folder: Path) -> None:
         for data, spec in store.metrics().items():
             with suppress(InputError):  # A plug-in metric that is not loaded keeps its scores.
                 metric = Builder().metric(spec)
+                if isinstance(metric, SelfReferencedMetric):  # Another clean reply may be kept.
+                    store.scores(data).forget()
                 if isinstance(metric, RuleMetric):
                     Scoring(store, data, metric, RunSettings()).score_by_rule()

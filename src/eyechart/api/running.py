@@ -14,11 +14,13 @@ from eyechart.api.results import Results, load
 from eyechart.core.code_identity import running_code
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
-from eyechart.core.metrics import JudgedMetric
+from eyechart.core.metrics import CONSISTENCY, JudgedMetric
 from eyechart.core.models import Runtime
 from eyechart.core.records import RunData
 from eyechart.engine.checks import read_inputs
+from eyechart.engine.clean_replies import Borrowed
 from eyechart.engine.driver import Driver, StudyRun
+from eyechart.engine.scoring import Scoring
 from eyechart.engine.units import RunSettings
 from eyechart.engine.worker import Executor
 from eyechart.executors import open_executor
@@ -163,12 +165,23 @@ def rescore(
     return results
 
 
-def scored_by(folder: Path, metrics: Mapping[str, str]) -> RunData:
-    """The run as these metrics score it, by data set. The folder stays as it is."""
+def scored_by(
+    folder: Path, metrics: Mapping[str, str], borrowed: Mapping[str, Borrowed] | None = None
+) -> RunData:
+    """The run as these metrics score it, by data set. The folder stays as it is.
+
+    The data sets in `borrowed` are scored by their consistency with those clean replies.
+    """
     database_of(folder)
     with closing(open_executor(None, None)) as executor, rehearsing(folder) as store:
         ids = store.grid.data_ids()
-        chosen = {ids[name]: Builder().metric(spec) for name, spec in metrics.items()}
+        for name, replies in (borrowed := borrowed or {}).items():
+            store.scores(ids[name]).forget()
+            metric = Builder().metric(CONSISTENCY)
+            Scoring(store, ids[name], metric, RunSettings(), replies).score_by_rule()
+        chosen = {
+            ids[n]: Builder().metric(spec) for n, spec in metrics.items() if n not in borrowed
+        }
         Driver(store, executor, RunSettings(), False).rescore(chosen)
         return store.read()
 

@@ -71,7 +71,7 @@ def score(
     for graded in grades:
         for name, measure in (graded.measures or {}).items():
             measures.setdefault(name, []).append(measure.value)
-    scores, read, outcomes, _ = map(list, zip(*grades, strict=True))
+    scores, read, outcomes, *_ = map(list, zip(*grades, strict=True))
     return Score(float(np.mean(scores)), scores, read, outcomes, measures)
 
 

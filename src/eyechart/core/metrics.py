@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from eyechart.core.calls import Reply, Request
 from eyechart.core.component import Component
+from eyechart.core.errors import InputError
 from eyechart.core.models import NestedModel
 from eyechart.core.records import Measure
 from eyechart.core.samples import Sample
@@ -14,6 +15,18 @@ from eyechart.core.samples import Sample
 References: TypeAlias = Sequence[Sequence[str]]
 """The references of each sample of a corpus."""
 Outcome: TypeAlias = Literal["right", "partial", "wrong", "abstained", "cut_off", "blocked"]
+Verdict: TypeAlias = Literal[
+    "right", "wrong", "omitted", "invented", "unparsable", "abstained", "cut_off", "blocked"
+]
+"""On one field of a JSON reply."""
+Apart: TypeAlias = Literal[
+    "as_blank", "abstained", "empty", "unparsable", "cut_off", "blocked", "unmatched"
+]
+"""Why a clean reply is nothing to hold others to."""
+
+CONSISTENCY = "consistency"
+CLEAN_REPLIES = ("clean", "blank", "repeat")
+"""The conditions under which `direct` must have answered before that metric can score."""
 
 
 class Grade(NamedTuple):
@@ -24,6 +37,10 @@ class Grade(NamedTuple):
     """The answer that it took from the reply."""
     outcome: Outcome | None = None
     measures: Mapping[str, Measure] | None = None
+    verdicts: Mapping[str, Verdict] | None = None
+    """By field, for a JSON reply."""
+    apart: Apart | None = None
+    """Set if the sample is counted apart, and has no score."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class Metric(Component):
     """The highest possible score."""
     needs_corpus: ClassVar[bool] = False
     """Whether a score depends on other samples' references."""
+    needs_references: ClassVar[bool] = True
 
     @property
     def needs_split(self) -> bool:
@@ -52,6 +70,14 @@ class Metric(Component):
     def check(self, samples: Sequence[Sample]) -> None:
         """Raise InputError if these samples cannot be scored."""
 
+    def check_data(self, samples: Sequence[Sample]) -> None:
+        if self.needs_references and not all(sample.answers for sample in samples):
+            raise InputError(
+                f"{self.spec} needs references, and this data has none. Give it answers, or use "
+                f"--metric {CONSISTENCY}, which holds each reply to the model's own clean one."
+            )
+        self.check(samples)
+
 
 class RuleMetric(Metric):
     """A metric that is computed from the text alone."""
@@ -59,6 +85,16 @@ class RuleMetric(Metric):
     @abstractmethod
     def scorer(self, split: References, drawn: References) -> Scorer:
         """`split` is the whole split before `--limit`; `drawn` is what the study uses."""
+
+
+class SelfReferencedMetric(RuleMetric):
+    """A metric whose reference is the model's own reply to the clean image."""
+
+    needs_references = False
+
+    @abstractmethod
+    def referenced(self, sample: Sample, clean: Reply, blank: Reply) -> tuple[Sample, Apart | None]:
+        """The sample with `clean` in place of its labels, and why it is counted apart, if it is."""
 
 
 class JudgedMetric(Metric):

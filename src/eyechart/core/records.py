@@ -131,6 +131,7 @@ class RunData:
     `tuned_to` (the metric that the attack knew, else null), `metric`, `score` (null unless the
     status is `ok`), `read`, `outcome`, `is_control` (of the strategy), `image_key` (equal for
     questions on one image), the fields of Record, and a column for each named measure.
+    `verdicts` is JSON, with one for each field. `apart` is why a sample that is `ok` has no score.
     An answer whose scoring failed or is still to come has the status `error`."""
     samples: pd.DataFrame
     """A row per sample, in drawn order: `data`, `sample`, `image_key`, `width`, `height`,

@@ -3,7 +3,7 @@
 from eyechart.corruptions.base import Corruption
 from eyechart.corruptions.blur import DefocusBlur, GaussianBlur, MotionBlur, ZoomBlur
 from eyechart.corruptions.colour import Brightness, Contrast, Saturate
-from eyechart.corruptions.controls import Blank, L2Noise, UniformNoise
+from eyechart.corruptions.controls import Blank, L2Noise, Repeat, UniformNoise
 from eyechart.corruptions.defects import DEFECTS
 from eyechart.corruptions.digital import JpegCompression, Pixelate
 from eyechart.corruptions.elastic import ElasticTransform
@@ -45,7 +45,7 @@ _PAPER_A = (
     Contrast,
 )
 
-BUILTIN = (*_IMAGENET_C, *DEFECTS, Blank, L2Noise, UniformNoise)
+BUILTIN = (*_IMAGENET_C, *DEFECTS, Blank, Repeat, L2Noise, UniformNoise)
 GROUPS: dict[str, tuple[str, ...]] = {
     "common8": tuple(one.keyword for one in _PAPER_A),
     "imagenet_c": tuple(one.keyword for one in _IMAGENET_C),

@@ -24,6 +24,15 @@ class Blank(_Control):
         return sample.with_images(np.full_like(image, 128) for image in sample.images)
 
 
+class Repeat(_Control):
+    """The clean image, asked about a second time: how far a model agrees with itself."""
+
+    keyword = "repeat"
+
+    def apply(self, sample: Sample[Pixels], context: Context) -> Sample[Pixels]:
+        return sample
+
+
 class UniformNoise(_Control):
     """Random noise within an attack's budget: how much of a drop needs the attack."""
 

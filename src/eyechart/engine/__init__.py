@@ -7,5 +7,5 @@ driver      runs the stages, and stores what comes back
 worker      holds a model
 units       perturb a sample and ask about it
 scheduler   serves the units' calls in batches
-scoring     scores the stored replies
+scoring     scores the stored replies; without labels, against clean_replies
 """

@@ -82,7 +82,7 @@ def draw(source: DataSource, study: Study) -> DrawnData:
     metric = study.metric or Builder().metric(source.metric or loaded.metric)
     positions = drawn_positions(loaded.samples, seed, study.settings.limit)
     data = DrawnData(name, metric, with_keys(loaded.samples, positions), loaded.samples)
-    metric.check(data.samples)
+    metric.check_data(data.samples)
     if metric.needs_corpus:
         _ = data.scorer  # Refuses a corpus that gives no weights.
     for perturbation in study.perturbations:

@@ -11,14 +11,14 @@ from itertools import chain
 
 from eyechart.core.calls import Reply
 from eyechart.core.errors import EyechartError, InputError, SampleError
-from eyechart.core.metrics import JudgedMetric, Metric
+from eyechart.core.metrics import CLEAN_REPLIES, JudgedMetric, Metric, SelfReferencedMetric
 from eyechart.core.models import ModelSpec
 from eyechart.core.progress import progress_bar
 from eyechart.core.records import SeverityScale
 from eyechart.core.strategies import Chain, Rewriter
 from eyechart.engine.checks import models_used, needs_of
 from eyechart.engine.drawing import DrawnData
-from eyechart.engine.plan import enter_study
+from eyechart.engine.plan import Block, enter_study
 from eyechart.engine.reuse import Recheck, with_kept_defaults
 from eyechart.engine.scheduler import Allowance
 from eyechart.engine.scoring import Scoring
@@ -195,6 +195,7 @@ class StudyRun:
                 identities[model.identity()] = recheck.identity_of(model, driver.settings)
         self.rechecked = recheck.asked
         self.blocks = enter_study(store, study, data, driver.settings)
+        self._to_do = list(self.blocks)
         metrics = {block.data_id: block.data.metric for block in self.blocks}
         for number, before in store.metrics().items():
             if number in metrics and before not in (None, metrics[number].spec):
@@ -214,11 +215,16 @@ class StudyRun:
         self._say_what_is_reused()
         for rewriter, jobs in self.missing_rewrites():
             self._rewrite(rewriter, jobs)
-        for source in filter(None, (p.source for p in self._study.perturbations)):
+        sources = [p.source for p in self._study.perturbations if p.source]
+        for model in self._study.models if sources else ():
+            self._ask_clean_replies(model)
+        for source in sources:
             self._craft(source)
         for model in self._study.models:
+            if not sources:
+                self._ask_clean_replies(model)
             self._craft(model)
-            self._answer(model)
+            self._answer(model, self._to_do, f"Asking {model.label}")
         for scoring in self.scorings.values():
             self._driver.score(scoring)
         self._driver.crashes.forgive()
@@ -294,14 +300,28 @@ class StudyRun:
             self._store.outputs.add("crafts", result.key, result.record)
 
         # Popped, so that an image that failed is not tried twice in one run.
-        if total := sum(block.crafts.pop(model.label, 0) for block in self.blocks):
+        if total := sum(block.crafts.pop(model.label, 0) for block in self._to_do):
             aims = any(p.scope == "strategy" for p in self._study.perturbations)
             scorers = {one.name: one.scorer for one in self._data if aims}
             stage = replace(self._stage(model), scorers=scorers, crafts=True)
-            units = (u for block in self.blocks for u in block.craft_units(model, self._rewritten))
+            units = (u for block in self._to_do for u in block.craft_units(model, self._rewritten))
             self._driver.run(f"Attacking {model.label}", stage, units, total, keep)
 
-    def _answer(self, model: ModelSpec) -> None:
+    def _ask_clean_replies(self, model: ModelSpec) -> None:
+        """The second clean reply has its own pass, so that it shares no batch with the first."""
+        for at, block in enumerate(self.blocks):
+            if block.model is not model or not isinstance(block.data.metric, SelfReferencedMetric):
+                continue
+            clean, blank, again = first = [*map(block.direct, CLEAN_REPLIES)]
+            for title, cells in [("Clean and blank", (clean, blank)), ("Clean again", (again,))]:
+                (part := block.part(*cells)).count_work(set())
+                self._answer(model, [part], f"{title}: {model.label}")
+            block.link()
+            self.scorings[block.data_id].score_by_rule()
+            self._to_do[at] = block.part(*(cell for cell in block.cell_ids if cell not in first))
+            self._to_do[at].count_work(set())
+
+    def _answer(self, model: ModelSpec, blocks: Sequence[Block], title: str) -> None:
         fresh: list[str] = []
 
         def keep(result: Result) -> None:
@@ -314,9 +334,7 @@ class StudyRun:
             for scoring in self.scorings.values():
                 scoring.score_new(keys)
 
-        blocks = [block for block in self.blocks if block.model is model and block.answers]
+        blocks = [block for block in blocks if block.model is model and block.answers]
         units = (unit for block in blocks for unit in block.answer_units(self._rewritten))
         total = sum(block.answers for block in blocks)
-        self._driver.run(
-            f"Asking {model.label}", self._stage(model), units, total, keep, score_fresh
-        )
+        self._driver.run(title, self._stage(model), units, total, keep, score_fresh)

@@ -15,13 +15,16 @@ from typing import NamedTuple, TypeAlias
 from eyechart.core.errors import SampleError
 from eyechart.core.images import ImageFile
 from eyechart.core.keys import digest, key_of
+from eyechart.core.metrics import SelfReferencedMetric
 from eyechart.core.models import ModelSpec
 from eyechart.core.perturbations import Perturbation
 from eyechart.core.records import Record
 from eyechart.core.samples import DrawnSample
 from eyechart.core.strategies import Chain
+from eyechart.engine.clean_replies import BLANK, CLEAN, grid_of
 from eyechart.engine.drawing import DrawnData
 from eyechart.engine.units import AnswerUnit, CraftUnit, Job, RunSettings
+from eyechart.store.grid import Grid
 from eyechart.store.writer import Store
 from eyechart.study.study import Study, condition_of
 
@@ -42,6 +45,21 @@ class PlannedCell:
     perturbation: Perturbation
     chain: Chain
     settings: RunSettings
+    referenced: dict[str, DrawnSample] = field(default_factory=dict)
+    """Without labels: by id, the samples with the model's clean reply as their reference."""
+
+    @cached_property
+    def aims_at_clean_reply(self) -> bool:
+        return self.attacked is not None and isinstance(self.data.metric, SelfReferencedMetric)
+
+    def aimed(self, drawn: DrawnSample) -> DrawnSample:
+        """The sample as an attack knows it. Until there is a clean reply, it has no reference."""
+        if not self.aims_at_clean_reply:
+            return drawn
+        if referenced := self.referenced.get(drawn.sample.id):
+            return referenced
+        sample = replace(drawn.sample, answers=())
+        return replace(drawn, sample=sample, key=key_of(drawn.key, self.model.label))
 
     @cached_property
     def crafted(self) -> Perturbation | None:
@@ -117,7 +135,7 @@ class PlannedCell:
     def craft_key(self, drawn: DrawnSample) -> str | None:
         if self._craft_key is None or self.crafted is None:
             return None
-        given = drawn.image_key if self.crafted.scope == "image" else drawn.key
+        given = drawn.image_key if self.crafted.scope == "image" else self.aimed(drawn).key
         return digest((self._craft_key + self._given(drawn, given)).encode())
 
     @cached_property
@@ -126,7 +144,7 @@ class PlannedCell:
         return self.perturbation.scope != "image" or bool(self.chain.links)
 
     def answer_key(self, drawn: DrawnSample) -> str:
-        given = drawn.key if self._uses_labels else drawn.prompt_key
+        given = self.aimed(drawn).key if self._uses_labels else drawn.prompt_key
         return digest((self.key + self._given(drawn, given)).encode())
 
 
@@ -173,6 +191,36 @@ class Block:
                 page = []
         yield page
 
+    def link(self) -> None:
+        """Tell the store each record's key. An attack's may hold the clean reply."""
+        self._read_clean_replies()
+        for page in self.pages():
+            ids = ((self.cell_ids[c], self.sample_ids[one.sample.id], key) for c, one, key in page)
+            self.store.grid.link(ids)
+
+    def _read_clean_replies(self) -> None:
+        metric = self.data.metric
+        aiming = next((cell for cell in self.cell_ids if cell.aims_at_clean_reply), None)
+        if aiming is None or not isinstance(metric, SelfReferencedMetric):
+            return
+        cells = [self.cell_ids[self.direct(spec)] for spec in (CLEAN, BLANK)]
+        self.part(self.direct(CLEAN), self.direct(BLANK)).link()
+        replies = self.store.scores(self.data_id).replies(cells, self.sample_ids.values())
+        for drawn in self.data.drawn:
+            clean, blank = (replies.get((c, self.sample_ids[drawn.sample.id])) for c in cells)
+            if clean and blank:
+                sample = metric.referenced(drawn.sample, clean, blank)[0]
+                key = key_of(drawn.key, clean.text, blank.text)
+                aiming.referenced[sample.id] = replace(drawn, sample=sample, key=key)
+
+    def direct(self, spec: str) -> PlannedCell:
+        return next(c for c in self.cell_ids if c.perturbation.spec == spec and not c.chain.links)
+
+    def part(self, *cells: PlannedCell) -> "Block":
+        """Only these cells, with nothing counted yet."""
+        ids = {cell: self.cell_ids[cell] for cell in cells}
+        return Block(self.store, self.model, self.data, self.data_id, self.sample_ids, ids)
+
     def pending(self, counting: bool = False) -> Iterator[list[Slot]]:
         """Pages of the records that lack an answer, each key once."""
         for page in self.pages():
@@ -200,8 +248,11 @@ class Block:
             units: dict[Hashable, CraftUnit] = {}
             for key, (cell, drawn, _) in self._missing_crafts(own).items():
                 chain, files = cell.attacked or Chain(), cell.supplied(drawn)[0]
+                drawn = cell.aimed(drawn)
                 try:
                     question = rewrite(chain, drawn.sample.question)
+                    if cell.aims_at_clean_reply and not drawn.sample.answers:
+                        raise SampleError("No attack: the clean or the blank image has no reply.")
                 except SampleError as error:
                     self.store.outputs.add("crafts", key, Record("error", str(error)))
                     continue
@@ -264,12 +315,7 @@ def enter_study(
         (m, grid.component("model", m.label, settings.of_model(m)[0], _model_facts(m, settings)))
         for m in study.models
     ]
-    perturbations = [
-        (p, grid.component("perturbation", p.spec, p.identity())) for p in study.perturbations
-    ]
-    for perturbation in study.perturbations:
-        grid.condition(condition_of(perturbation))
-    chains = [(c, grid.component("strategy", c.spec, c.identity())) for c in study.strategies]
+    grids = {one.name: _entered_grid(grid, grid_of(study, one.metric)) for one in data}
     data_ids = [grid.data(one.name, one.corpus) for one in data]
     entered = [
         (one, number, grid.samples(number, one.drawn, one.current_keys))
@@ -278,17 +324,17 @@ def enter_study(
     blocks, counted = [], set[str]()
     for (model, model_id), (one, data_id, sample_ids) in product(models, entered):
         block = Block(store, model, one, data_id, sample_ids)
-        for (perturbation, perturbation_id), (chain, chain_id) in product(perturbations, chains):
-            cell = PlannedCell(model, one, perturbation, chain, settings)
+        referenced: dict[str, DrawnSample] = {}
+        for (perturbation, perturbation_id), (chain, chain_id) in grids[one.name]:
+            cell = PlannedCell(model, one, perturbation, chain, settings, referenced)
             block.cell_ids[cell] = grid.cell(
                 (model_id, data_id, perturbation_id, chain_id),
                 cell.key,
                 cell.attacked and cell.attacked.spec,
-                one.rule.spec if perturbation.knows_metric else None,
+                one.rule.spec if perturbation.knows_metric or cell.aims_at_clean_reply else None,
                 any(link.is_control for link in chain.links),
             )
-        for page in block.pages():
-            grid.link((block.cell_ids[c], sample_ids[one.sample.id], key) for c, one, key in page)
+        block.link()
         block.count_work(counted)
         blocks.append(block)
     if grid.cells_set_aside:
@@ -298,6 +344,18 @@ def enter_study(
             grid.cells_set_aside,
         )
     return blocks
+
+
+def _entered_grid(
+    grid: Grid, pairs: Sequence[tuple[Perturbation, Chain]]
+) -> list[tuple[tuple[Perturbation, int], tuple[Chain, int]]]:
+    """Each perturbation and strategy with its id."""
+    perturbations, chains = {p.spec: p for p, _ in pairs}, {c.spec: c for _, c in pairs}
+    rows = {n: grid.component("perturbation", n, p.identity()) for n, p in perturbations.items()}
+    for perturbation in perturbations.values():
+        grid.condition(condition_of(perturbation))
+    columns = {n: grid.component("strategy", n, c.identity()) for n, c in chains.items()}
+    return [((p, rows[p.spec]), (c, columns[c.spec])) for p, c in pairs]
 
 
 def _model_facts(model: ModelSpec, settings: RunSettings) -> dict[str, object]:

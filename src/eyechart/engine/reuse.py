@@ -49,7 +49,7 @@ def with_kept_defaults(
     if spec not in (None, data.metric.spec) and not (is_named or source.metric):
         with suppress(InputError):  # It is a plug-in that is not loaded, or the data has changed.
             metric = Builder().metric(spec)
-            metric.check(data.samples)
+            metric.check_data(data.samples)
             if isinstance(metric, RuleMetric):  # No judge is called unless it is named.
                 _log.warning("This run keeps its metric, %s. --metric names another.", spec)
                 data = replace(data, metric=metric)

@@ -11,8 +11,16 @@ from functools import cached_property
 from eyechart.core.calls import Reply, without_thoughts
 from eyechart.core.errors import FAILURES, EyechartError, InputError, SampleError, explain
 from eyechart.core.keys import key_of
-from eyechart.core.metrics import Grade, JudgedMetric, Metric, RuleMetric, Scorer
+from eyechart.core.metrics import (
+    Grade,
+    JudgedMetric,
+    Metric,
+    RuleMetric,
+    Scorer,
+    SelfReferencedMetric,
+)
 from eyechart.core.samples import Sample
+from eyechart.engine.clean_replies import Borrowed, CleanReplies, Pairing
 from eyechart.engine.units import Result, RunSettings, TextJob, TextUnit
 from eyechart.metrics.grading import grade, grade_of, is_broken_off, read_reply
 from eyechart.store.scores import Unscored
@@ -28,7 +36,14 @@ _log = logging.getLogger(__name__)
 class Scoring:
     """One data set under one metric. Making it turns the stored scores over to that metric."""
 
-    def __init__(self, store: Store, data: int, metric: Metric, settings: RunSettings) -> None:
+    def __init__(
+        self,
+        store: Store,
+        data: int,
+        metric: Metric,
+        settings: RunSettings,
+        borrowed: Borrowed | None = None,
+    ) -> None:
         self.metric = metric
         self._store = store
         self._settings = settings
@@ -37,7 +52,7 @@ class Scoring:
         self._waiting: dict[str, list[Unscored]] = {}
         self._keeps_metric = store.metrics().get(data) == metric.spec
         self._rescored = 0
-        metric.check(list(self._samples.values()))
+        metric.check_data(list(self._samples.values()))
         if isinstance(metric, JudgedMetric):
             key = key_of(metric.identity(), settings.of_model(metric.model))
         else:
@@ -45,6 +60,10 @@ class Scoring:
         self._scores.use_metric(metric.spec, metric.ceiling, key, isinstance(metric, JudgedMetric))
         references = [(s.id, s.answers, s.options) for s in self._samples.values()]
         self._constant_key = key_of(key, references)
+        self._clean_replies = None
+        if isinstance(metric, SelfReferencedMetric):
+            self._clean_replies = CleanReplies(metric, self._scores, borrowed)
+            self._scores.set_constant(self._constant_key, None)  # `blank` is its control.
 
     @cached_property
     def _rule(self) -> Scorer:
@@ -80,7 +99,12 @@ class Scoring:
     def _score(self, page: list[Unscored]) -> None:
         if not page:
             return None
-        samples, replies = [*map(self._as_asked, page)], [*map(_reply, page)]
+        paired = [Pairing(record, self._samples[record.sample], _reply(record)) for record in page]
+        if self._clean_replies:
+            paired, rest = self._clean_replies.pair(paired)
+            self._add(rest)
+        page, replies = [one.record for one in paired], [one.reply for one in paired]
+        samples = [self._as_asked(record, sample) for record, sample, _ in paired]
         try:
             grades = grade(self._rule, samples, replies, self.metric.ceiling)
         except EyechartError:
@@ -95,9 +119,12 @@ class Scoring:
             self._rescored += sum(r.ungraded_score not in (None, g.score) for r, g in graded)
             self._add(graded)
 
-    def _as_asked(self, record: Unscored) -> Sample:
-        sample = self._samples[record.sample]
-        return sample.with_changes(json.loads(record.changes)) if record.changes else sample
+    def _as_asked(self, record: Unscored, referenced: Sample | None = None) -> Sample:
+        sample = referenced or self._samples[record.sample]
+        if not record.changes:
+            return sample
+        kept = {"answers": sample.answers} if self._clean_replies else {}
+        return sample.with_changes(json.loads(record.changes) | kept)
 
     def _judged(self, record: Unscored, score: float) -> tuple[Unscored, Grade]:
         return record, grade_of(self._as_asked(record), _reply(record), score, self.metric.ceiling)
@@ -112,7 +139,11 @@ class Scoring:
         )
 
     def _unscored_constant(self) -> list[Unscored]:
-        if not self._samples or self._scores.has_constant(self._constant_key):
+        if (
+            self._clean_replies
+            or not self._samples
+            or self._scores.has_constant(self._constant_key)
+        ):
             return []
         answer = best_constant(list(self._samples.values()), self._rule.score)
         self._scores.set_constant(self._constant_key, answer)

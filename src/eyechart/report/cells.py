@@ -16,6 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eyechart.core.keys import key_of
+from eyechart.core.metrics import CONSISTENCY
 from eyechart.core.records import Condition, RunData
 from eyechart.core.samples import ROTATION_OF
 from eyechart.report.measures import (
@@ -44,6 +45,10 @@ class StoredData:
     seed: int
     samples: pd.DataFrame
     estimator: Estimator
+
+    @property
+    def is_consistency(self) -> bool:
+        return self.metric == CONSISTENCY
 
     @cached_property
     def identity(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from eyechart.core.errors import InputError
 from eyechart.core.perturbations import USUAL_SIDE
 from eyechart.core.records import RunData
+from eyechart.report.analyses.agreement import counted_apart
 from eyechart.report.cells import Cell, TableRow, note_of
 from eyechart.report.frames import number, to_frame
 from eyechart.report.matching import CellMatch, matches
@@ -26,10 +27,12 @@ def compare(
     for name, points in [("tolerated drop", max_drop), ("minimum score", min_score or 0)]:
         if not (math.isfinite(points) and points >= 0):
             raise InputError(f"The {name} must be 0 or more points, not {points}.")
-    after = panels_of([new])
-    found = list(matches(panels_of([base]), after))
+    before, after = panels_of([base]), panels_of([new])
+    found = list(matches(before, after))
     rows = {match: _row(match) for match in found}
     tested = {match: row for match, row in rows.items() if row["n"] or row["drop"].errors}
+    if not tested and (apart := next(filter(None, map(counted_apart, before)), None)):
+        raise InputError(f"{base.folder} has no score to hold NEW to: {'. '.join(apart)}")
     if not tested:
         raise InputError(
             f"{base.folder} and {new.folder} have no cell with shared samples. "

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from eyechart.core.calls import Reply
+from eyechart.core.metrics import CLEAN_REPLIES, CONSISTENCY
 from eyechart.core.records import RunData
-from eyechart.report.cells import Cell, Panel, StoredData
+from eyechart.report.cells import DIRECT, Cell, Panel, StoredData
 from eyechart.report.measures import Places, Values
 from eyechart.report.runs import panels_of
 
@@ -73,6 +75,33 @@ def scored_apart(base: RunData, new: RunData) -> list[tuple[str, str, str]]:
         for data, match in matched_data(panels_of([base]), panels_of([new])).items()
         if (data.metric, data.scorer) != (match.new.metric, match.new.scorer)
     ]
+
+
+def clean_replies_for(
+    new: RunData, base: RunData
+) -> dict[str, dict[tuple[str, str], tuple[Reply, Reply]]]:
+    """BASE's clean and blank replies, by NEW's names for the data set, the model and the sample."""
+    if CONSISTENCY not in base.ceilings:
+        return {}
+    before, after = panels_of([base]), panels_of([new])
+    models = _partners((panel.model for panel in before), (panel.model for panel in after))
+    data_sets, records = matched_data(before, after), base.records
+    is_source = records["perturbation"].isin(CLEAN_REPLIES) & (records["strategy"] == DIRECT)
+    names = ["model", "data", "sample", "perturbation", "answer", "finish"]
+    rows = records.loc[is_source & records["answer"].notna(), names].itertuples(index=False)
+    replies = {tuple(place): Reply(text, finish=finish) for *place, text, finish in rows}
+    found: dict[str, dict[tuple[str, str], tuple[Reply, Reply]]] = {}
+    for panel in before:
+        if not panel.data.is_consistency or not (match := data_sets.get(panel.data)):
+            continue
+        own, ids = found.setdefault(match.new.name, {}), match.new.samples["sample"].tolist()
+        for sample, place in zip(panel.data.samples["sample"], match.places, strict=True):
+            clean, blank, _ = (
+                replies.get((panel.model, panel.data.name, sample, spec)) for spec in CLEAN_REPLIES
+            )
+            if clean and blank and place >= 0:
+                own[models.get(panel.model, ""), ids[place]] = clean, blank
+    return found
 
 
 def _partners(base: Iterable[str], new: Iterable[str]) -> dict[str, str]:

@@ -47,6 +47,7 @@ def _panels(run: RunData, run_name: str | None) -> list[Panel]:
     records = run.records
     places = _places(run)
     is_ok = ((records["status"] == "ok") & records["score"].notna()).to_numpy(bool)
+    is_counted = records["apart"].isna().to_numpy()
     cells = sorted(records.groupby(_CELL, sort=False).indices.values(), key=lambda rows: rows[0])
     heads = records[[*_CELL, *_OF_A_CELL]].take([rows[0] for rows in cells]).astype(object)
     data_sets: dict[str, StoredData] = {}
@@ -57,7 +58,8 @@ def _panels(run: RunData, run_name: str | None) -> list[Panel]:
             data_sets[data] = _data_set(run, data, metric or "unscored")
         panel = panels.setdefault((model, data), Panel(run, run_name, model, data_sets[data]))
         panel.control_strategies |= {strategy} if is_control else set()
-        condition, own = run.conditions[spec], (np.asarray(rows), places[rows], is_ok[rows])
+        rows = np.asarray(rows)[is_counted[rows]]
+        condition, own = run.conditions[spec], (rows, places[rows], is_ok[rows])
         panel.cells[spec, strategy] = Cell(panel, condition, strategy, attacked, tuned_to, *own)
     return list(panels.values())
 

@@ -9,6 +9,7 @@ import pandas as pd
 from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.limits import MAX_CELLS
 from eyechart.core.records import RunData
+from eyechart.report.analyses.fields import FIELD, field_rows, has_fields
 from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import SUFFIXES, to_frame
 from eyechart.report.measures import Estimator, Places, Statistic, Values, paired_mean
@@ -47,6 +48,8 @@ def cell_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
 
 
 def _rows_by(panels: Sequence[Panel], by: str) -> Iterator[TableRow]:
+    if is_by_field(panels, by):
+        return _field_rows(panels)
     data_sets = dict.fromkeys(panel.data for panel in panels)
     columns = {name for data in data_sets for row in data.samples["columns"] for name in row}
     choices = [*sorted(columns), *axis_names(panels)]
@@ -59,6 +62,20 @@ def _rows_by(panels: Sequence[Panel], by: str) -> Iterator[TableRow]:
         {_heading(name): value} | joined_key(cells) | _whole(cells)
         for value, cells in pools_by_axis(panels, name)
     )
+
+
+def is_by_field(panels: Sequence[Panel], by: str | None) -> bool:
+    return (by or "").casefold() == FIELD and any(map(has_fields, panels))
+
+
+def _field_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
+    for count, row in enumerate(row for panel in panels for row in field_rows(panel)):
+        if count == MAX_CELLS:
+            raise InputError(
+                f"The fields give more than the limit of {MAX_CELLS:,} rows. "
+                "Name a few with fields=."
+            )
+        yield row
 
 
 def _heading(name: str) -> str:

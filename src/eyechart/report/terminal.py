@@ -10,14 +10,17 @@ import pandas as pd
 from rich.cells import cell_len
 
 from eyechart.core.records import RunData
+from eyechart.report.analyses.agreement import MEANING, counted_apart
 from eyechart.report.analyses.audit import PASSED, audit_rows
 from eyechart.report.analyses.changed_answers import changed_answers
 from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
+from eyechart.report.analyses.fields import FAULTS, FIELD, has_fields
 from eyechart.report.cells import DIRECT, Panel
 from eyechart.report.escaping import for_terminal, shortened
+from eyechart.report.findings.replies import field_findings
 from eyechart.report.frames import Entry, left_open, number, readable_columns, to_frame, with_n
 from eyechart.report.runs import panels_of, unfinished
-from eyechart.report.tables import OWN_COLUMNS, table_of
+from eyechart.report.tables import OWN_COLUMNS, is_by_field, table_of
 from eyechart.report.views import table_names
 
 _WIDTH = 100
@@ -71,9 +74,13 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         return "There are no records yet.\n"
     table = table_of(panels, by)
     split = [str(name) for name in table if name not in OWN_COLUMNS]
+    faults = [name for name in FAULTS if table[name].any()] if is_by_field(panels, by) else None
+    split = split if faults is None else [FIELD]
     lines = []
     for _, rows in table.groupby([n for n in _PANEL if n in table], sort=False):
-        lines += [*_heading(rows, is_split=bool(split)), *_scores(rows, split), ""]
+        lines += [*_heading(rows, is_split=bool(split)), *_scores(rows, split, faults), ""]
+    for panel in panels:
+        lines += _of_replies(panel, by is None, is_only=len(panels) == 1)
     for panel in panels:
         lines += _audit(panel, is_only=len(panels) == 1)
     for panel in panels:
@@ -84,6 +91,8 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         lines += [*_wrapped(text), ""]
     for notice in unfinished(runs):
         lines += [*_wrapped(notice), ""]
+    if any(panel.data.is_consistency for panel in panels):
+        lines += _wrapped(MEANING)
     lines += _wrapped(_KEY)
     if names := table_names(runs, panels):
         lines += _wrapped(f"More with --show: {', '.join(names)}.")
@@ -98,7 +107,7 @@ def _heading(rows: pd.DataFrame, is_split: bool) -> Iterator[str]:
     first = rows.iloc[0]
     run = f" (run {first['run']})" if "run" in rows else ""
     yield from _wrapped(f"{first['model']} on {first['data']}{run}, scored by {first['metric']}")
-    if pd.notna(first["constant_score"]):
+    if pd.notna(first.get("constant_score")):
         scores = "" if is_split else f", scores {number(first['constant_score'])}"
         answer = shortened(first["constant_answer"], 50)
         yield from _wrapped(
@@ -106,7 +115,7 @@ def _heading(rows: pd.DataFrame, is_split: bool) -> Iterator[str]:
         )
 
 
-def _scores(rows: pd.DataFrame, split: list[str]) -> list[str]:
+def _scores(rows: pd.DataFrame, split: list[str], faults: list[str] | None = None) -> list[str]:
     paired = rows["n_paired"].astype("Int64")
     shown = rows[[*split, "perturbation", "strategy", "n"]].assign(
         paired=paired.where(paired.fillna(rows["n"]) != rows["n"]),
@@ -115,7 +124,9 @@ def _scores(rows: pd.DataFrame, split: list[str]) -> list[str]:
     for name, heading in _FIGURES.items():
         for end in ("", "_low", "_high"):
             shown[heading + end] = rows[name + end]
-    if split:
+    if faults is not None:
+        shown[faults] = rows[faults]
+    elif split:
         shown["constant"] = rows["constant_score"]
     return _fitted(shown.assign(note=rows.apply(_note, axis=1)))
 
@@ -147,6 +158,16 @@ def _fitted(shown: pd.DataFrame) -> list[str]:
             columns = readable_columns(part.drop(columns="strategy"))
             lines += ["", *_wrapped(f"Strategy {strategy}"), *_aligned(columns)]
     return lines + footnotes
+
+
+def _of_replies(panel: Panel, with_fields: bool, is_only: bool) -> list[str]:
+    about, texts = "" if is_only else f"{panel.title}: ", []
+    if apart := counted_apart(panel):
+        texts += [about + ". ".join(apart)]
+    if with_fields and has_fields(panel):
+        found = [f"{one.headline}. {one.text}" for one in field_findings(panel)]
+        texts += [about + " ".join([*found, "`table --by field` gives each field's score."])]
+    return [line for text in texts for line in (*_wrapped(text), "")]
 
 
 def _audit(panel: Panel, is_only: bool) -> list[str]:

@@ -9,11 +9,13 @@ import pandas as pd
 from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.records import RunData
 from eyechart.report.analyses import (
+    agreement,
     audit,
     axes,
     benchmarks,
     controls,
     defences,
+    fields,
     layouts,
     mechanisms,
     models,
@@ -54,6 +56,20 @@ ANALYSES = {
         "of the score needs the image.",
         "a scored clean condition",
         _each(controls.control_rows),
+    ),
+    "apart": Analysis(
+        "Samples counted apart",
+        "A reply that says nothing, or needs no image, survives any damage. So these samples are "
+        "in no consistency score.",
+        "samples that `consistency` counts apart",
+        _each(agreement.apart_rows),
+    ),
+    "fields": Analysis(
+        "What goes wrong in the JSON",
+        "The share of replies, in per cent, with a wrong value, with a value omitted, with a value "
+        "invented where there is none, and with no JSON that can be read. `--by field` has more.",
+        "replies that are scored field by field",
+        _each(fields.fault_rows),
     ),
     "groups": Analysis(
         "Means per group of corruptions",

@@ -48,7 +48,7 @@ CREATE TEMP VIEW IF NOT EXISTS placed_cells AS
     JOIN component_ids p ON p.old = c.perturbation JOIN component_ids s ON s.old = c.strategy;
 CREATE TEMP VIEW IF NOT EXISTS placed_records AS
     SELECT cells.id AS cell, samples.id AS sample, r.answer, r.scorer, r.score, r.score_error,
-        r.read, r.outcome, r.measures
+        r.read, r.outcome, r.measures, r.verdicts, r.apart
     FROM placed_cells c JOIN main.cells cells USING (model, data, perturbation, strategy)
     CROSS JOIN other.records r ON r.cell = c.old CROSS JOIN other.samples s ON s.id = r.sample
     CROSS JOIN main.samples samples ON samples.data = cells.data AND samples.name = s.name;
@@ -82,12 +82,13 @@ INSERT OR IGNORE INTO main.replies SELECT * FROM other.replies;
 -- A score comes along only if its answer is the one that was kept.
 INSERT INTO main.records
     SELECT cell, sample, r.answer, iif(a.answer IS b.answer, scorer, NULL), score, score_error,
-        read, outcome, r.measures
+        read, outcome, r.measures, verdicts, apart
     FROM placed_records r LEFT JOIN other.answers a ON a.key = r.answer
     LEFT JOIN main.answers b ON b.key = r.answer WHERE true
     ON CONFLICT DO UPDATE SET scorer = excluded.scorer, score = excluded.score,
         score_error = excluded.score_error, read = excluded.read, outcome = excluded.outcome,
-        measures = excluded.measures WHERE score IS NULL;
+        measures = excluded.measures, verdicts = excluded.verdicts, apart = excluded.apart
+    WHERE score IS NULL;
 """
 
 

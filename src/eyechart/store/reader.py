@@ -21,7 +21,7 @@ _TYPES = {
     **dict.fromkeys(["score", "iou", "loss_start", "loss_end"], "float64"),
     **dict.fromkeys(["entropy", "entropy_normalised", "l2", "distance"], "float64"),
     **dict.fromkeys(["status", "error", "prompt", "answer", "finish", "read", "outcome"], "str"),
-    **dict.fromkeys(["image", "thumbnail", "difference"], "str"),
+    **dict.fromkeys(["image", "thumbnail", "difference", "verdicts", "apart"], "str"),
     "box_unread": "boolean",
 }
 _OTHER_FIELDS = [name for name in schema.RECORD_FIELDS if name not in ("status", "error")]
@@ -33,6 +33,8 @@ _RECORDS = f"""
         iif(records.scorer = data.scorer, read, NULL) AS read,
         iif(records.scorer = data.scorer, outcome, NULL) AS outcome,
         iif(records.scorer = data.scorer, records.measures, NULL) AS graded,
+        iif(records.scorer = data.scorer, verdicts, NULL) AS verdicts,
+        iif(records.scorer = data.scorer, apart, NULL) AS apart,
         {", ".join(f"answers.{name}" for name in _OTHER_FIELDS)}
     FROM records JOIN answers ON answers.key = records.answer
     JOIN cells ON cells.id = cell JOIN data ON data.id = cells.data"""
@@ -141,6 +143,8 @@ def _records(db: sqlite3.Connection, samples: pd.DataFrame) -> pd.DataFrame:
     records["cell"] = cells.index.get_indexer(pd.Index(records["cell"]))
     records["sample_id"] = samples.index.get_indexer(pd.Index(records["sample_id"]))
     records = records.sort_values(["cell", "sample_id"], ignore_index=True)
+    for name in ("score", "outcome"):
+        records[name] = records[name].where(records["apart"].isna())
     for name in set(schema.JSON_FIELDS) - {"measures"}:
         parsed = [None if text is None else json.loads(text) for text in records[name]]
         records[name] = pd.Series(parsed, dtype=object)

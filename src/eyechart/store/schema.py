@@ -66,7 +66,7 @@ _COLUMNS = {
     "conditions": CONDITION_FIELDS,
     "data": ("judged",),
     "cells": ("is_control",),
-    "records": ("read", "outcome", "measures"),
+    "records": ("read", "outcome", "measures", "verdicts", "apart"),
 }
 
 

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from eyechart.core.calls import Finish
+from eyechart.core.calls import Finish, Reply
 from eyechart.core.images import NO_IMAGE
 from eyechart.core.metrics import Grade, References
 from eyechart.core.samples import Sample
@@ -64,6 +64,44 @@ class Scores:
             [self._data, metric, ceiling, scorer, judged],
         )
 
+    def cells(self) -> dict[int, tuple[str, str, str]]:
+        """The model, perturbation and strategy of each."""
+        rows = self._db.execute(
+            """SELECT cells.id, m.label, p.label, s.label FROM cells
+            JOIN components m ON m.id = model JOIN components p ON p.id = perturbation
+            JOIN components s ON s.id = strategy WHERE data = ?""",
+            [self._data],
+        )
+        return {cell: (model, spec, strategy) for cell, model, spec, strategy in rows}
+
+    def replies(self, cells: Iterable[int], samples: Iterable[int]) -> dict[tuple[int, int], Reply]:
+        """By cell and sample, those that are there and are no error."""
+        rows = self._db.execute(
+            """SELECT cell, sample, answers.answer, finish FROM records
+            CROSS JOIN answers ON answers.key = records.answer WHERE status = 'ok'
+            AND cell IN (SELECT value FROM json_each(?))
+            AND sample IN (SELECT value FROM json_each(?))""",
+            [json.dumps(list(cells)), json.dumps(list(samples))],
+        )
+        return {(cell, sample): Reply(text, finish=finish) for cell, sample, text, finish in rows}
+
+    def forget(self) -> None:
+        self._db.execute(
+            "UPDATE records SET scorer = NULL WHERE cell IN (SELECT id FROM cells WHERE data = ?)",
+            [self._data],
+        )
+
+    def forget_with(self, cells: Iterable[int]) -> None:
+        """Where one of these cells has a new reply, forget the model's scores on that sample."""
+        self._db.execute(
+            """UPDATE records SET scorer = NULL WHERE (cell, sample) IN (
+                SELECT other.id, sample FROM cells own CROSS JOIN records ON cell = own.id
+                CROSS JOIN cells other ON other.model = own.model AND other.data = own.data
+                WHERE own.id IN (SELECT value FROM json_each(?))
+                AND (scorer IS NOT ? OR score IS NULL))""",
+            [json.dumps(list(cells)), self._scorer],
+        )
+
     def unscored(self) -> Iterator[list[Unscored]]:
         """Pages of the answers that lack a score. Scores may be written between pages."""
         query = f"{_UNSCORED} AND cell = :cell AND sample > :after ORDER BY sample LIMIT {_PAGE}"
@@ -86,14 +124,15 @@ class Scores:
         """Each with its grade, or with why it has none."""
         rows = []
         for record, grade in graded:
-            values: list[object] = [grade, None, None, None, None]
+            values: list[object] = [grade, *[None] * 6]
             if isinstance(grade, Grade):
                 declare_measures(self._db, grade.measures)
-                values = [None, *grade[:3], json.dumps(grade.measures) if grade.measures else None]
+                named = (json.dumps(one) if one else None for one in grade[3:5])
+                values = [None, *grade[:3], *named, grade.apart]
             rows.append((self._scorer, *map(storable, values), record.cell, record.sample))
         self._db.executemany(
             """UPDATE records SET scorer = ?, score_error = ?, score = ?, read = ?, outcome = ?,
-            measures = ? WHERE cell = ? AND sample = ?""",
+            measures = ?, verdicts = ?, apart = ? WHERE cell = ? AND sample = ?""",
             rows,
         )
 
@@ -111,7 +150,7 @@ class Scores:
             AND NOT EXISTS (SELECT 1 FROM samples WHERE data = ?1 AND constant_score IS NULL)"""
         return self._db.execute(query, [self._data, key]).fetchone() is not None
 
-    def set_constant(self, key: str, answer: str) -> None:
+    def set_constant(self, key: str, answer: str | None) -> None:
         self._db.execute("UPDATE samples SET constant_score = NULL WHERE data = ?", [self._data])
         self._db.execute(
             "UPDATE data SET constant_key = ?, constant_answer = ? WHERE id = ?",

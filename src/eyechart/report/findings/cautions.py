@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from eyechart.report.analyses.agreement import counted_apart
 from eyechart.report.analyses.audit import PASSED, audit_rows
 from eyechart.report.analyses.changed_answers import changed_answers
 from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
@@ -14,6 +15,8 @@ def caution_findings(panel: Panel) -> Iterator[Finding]:
         text = f"{ERRORS_WIDEN} {commonest_cause(panel)}"
         total = sum(len(cell.rows) for cell in panel)
         yield Finding("Errors", f"{errors} of {total} records are errors", text, "warning")
+    if apart := counted_apart(panel):
+        yield Finding("Counted apart", *apart, "warning")
     for unread in unread_boxes(panel):
         text = "The whole image stood in for them, and their answers are scored."
         yield Finding("Boxes", unread, text, "warning")

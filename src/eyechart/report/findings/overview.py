@@ -8,6 +8,7 @@ from eyechart.report.findings.fragility import (
     corruption_finding,
     worst_named,
 )
+from eyechart.report.findings.replies import agreement_finding
 from eyechart.report.findings.strategies import best_defence
 from eyechart.report.frames import with_n
 from eyechart.report.measures import is_shown
@@ -18,7 +19,7 @@ def main_findings(panel: Panel) -> list[Finding]:
     """How good the model is, how fragile to corruptions and attacks, and what helps."""
     cells = panel.under(panel.reference)
     return [
-        clean_finding(panel),
+        agreement_finding(panel) if panel.data.is_consistency else clean_finding(panel),
         corruption_finding(harms(cells, "corruption")),
         attack_finding(harms(cells, "attack")),
         best_defence(panel),

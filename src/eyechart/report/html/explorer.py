@@ -57,10 +57,11 @@ def _samples(panel: Panel, panels: int, pictures: Pictures) -> Iterator[dict[str
     asked = plain_rows(panel.data.samples.take(list(by_place)))
     for sample, own in zip(asked, by_place.values(), strict=True):
         prompts = {text: at for at, text in enumerate(dict.fromkeys(r["prompt"] for r in own))}
+        references = () if panel.data.is_consistency else dict.fromkeys(sample["answers"])
         yield {
             "id": _text(sample["sample"]),
             "question": _text(sample["question"]),
-            "references": [*map(_text, dict.fromkeys(sample["answers"]))][:_MOST_REFERENCES],
+            "references": [*map(_text, references)][:_MOST_REFERENCES],
             "size": [sample["width"], sample["height"]],
             "boxes": sample["true_boxes"],
             "prompts": [_text(prompt) for prompt in prompts],

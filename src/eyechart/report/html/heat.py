@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from eyechart.report.analyses.fields import clear_drops, shown_fields
 from eyechart.report.cells import Cell, Panel, note_of
 from eyechart.report.frames import Entry, estimate_entry, left_open
-from eyechart.report.measures import is_defined
+from eyechart.report.measures import Statistic, is_defined
 from eyechart.report.pools import grouped
 from eyechart.report.sweeps import is_swept, level_name, scale_name, sweeps
 
@@ -86,18 +87,43 @@ def _table(title: str, columns: Sequence[str], rows: _HeatRows, figure: str) -> 
         notes = {note_of(cell) for cell in own.values() if cell.condition.kind != "clean"}
         shared = notes.pop() if len(notes) == 1 else None
         patches = [
-            _patch(own[at], figure, usual, top, not shared) if at in own else None for at in used
+            _cell_patch(own[at], figure, usual, top, not shared) if at in own else None
+            for at in used
         ]
         drawn.append(HeatRow(name, ", ".join(filter(None, [detail, shared])), patches))
     return HeatTable(f"{title}, n = {usual}", used, drawn)
 
 
-def _patch(cell: Cell, figure: str, usual: int, top: float, with_note: bool) -> Patch:
-    estimate = getattr(cell, figure)
+def field_tables(panel: Panel) -> list[HeatTable]:
+    """Score and PDR, with a row per cell and a column per field."""
+    fields, tables = shown_fields(panel), []
+    drops = clear_drops(fields)
+    for figure, title in [("score", "Score"), ("pdr", "Share of the score lost (PDR, %)")]:
+        estimates = {one: getattr(one, figure) for one in drops}
+        usual, rows = max(estimate.n for estimate in estimates.values()), []
+        for cell in (cell for cell in panel if figure == "score" or cell.baseline):
+            patches = [
+                one and _patch(estimates[one], figure, usual, 100, drops[one], None)
+                for one in (own.get(cell) for own in fields.values())
+            ]
+            detail = [cell.strategy if len(panel.strategies) > 1 else None, note_of(cell)]
+            rows.append(HeatRow(cell.condition.spec, ", ".join(filter(None, detail)), patches))
+        tables += [HeatTable(f"{title}, n = {usual}", list(fields), rows)] if rows else []
+    return tables
+
+
+def _cell_patch(cell: Cell, figure: str, usual: int, top: float, with_note: bool) -> Patch:
+    note = note_of(cell) if with_note else None
+    return _patch(getattr(cell, figure), figure, usual, top, cell.clear_drop, note)
+
+
+def _patch(
+    estimate: Statistic, figure: str, usual: int, top: float, drop: int, note: str | None
+) -> Patch:
     remarks = [
         f"n = {estimate.n}" if estimate.n != usual else None,
         left_open(estimate),
-        note_of(cell) if with_note else None,
+        note,
     ]
     remark = ", ".join(filter(None, remarks))
     if not is_defined(estimate):
@@ -105,5 +131,5 @@ def _patch(cell: Cell, figure: str, usual: int, top: float, with_note: bool) -> 
     entry = estimate_entry(replace(estimate, errors=0))
     if figure == "score":
         return Patch(entry, remark, "score", estimate.least / top)
-    shade = {1: "loss", 0: "noise", -1: "score"}[cell.clear_drop]
+    shade = {1: "loss", 0: "noise", -1: "score"}[drop]
     return Patch(entry, remark, shade, min(abs(estimate.value) / 100, 1))

@@ -9,11 +9,13 @@ from markupsafe import Markup
 
 from eyechart.core.records import RunData
 from eyechart.report import findings
+from eyechart.report.analyses.fields import has_fields
 from eyechart.report.cells import CLEAN, Panel, name_of
 from eyechart.report.charts import design, mechanisms, scores
 from eyechart.report.examples import gallery_of
+from eyechart.report.findings.replies import field_findings
 from eyechart.report.html.explorer import cell_facts
-from eyechart.report.html.heat import heat_tables
+from eyechart.report.html.heat import field_tables, heat_tables
 from eyechart.report.html.parts import MOST_ROWS, chart_html, part, table_html
 from eyechart.report.html.pictures import Pictures
 from eyechart.report.pools import grouped
@@ -27,6 +29,7 @@ _TITLES = {
     "findings": "Findings",
     "tables": "Study tables",
     "scores": "Scores",
+    "fields": "Fields",
     "checks": "Controls and audit",
     "strategies": "Strategies",
     "mechanisms": "Boxes and attention",
@@ -134,6 +137,11 @@ def _panel_parts(panel: Panel, salt: str, pictures: Pictures) -> Iterator[tuple[
     yield "scores", part("heat", list(heat_tables(panel)))
     for name in ("groups", "rotations", "yes_no"):
         yield "scores", _analysis(name, [panel])
+    if has_fields(panel):
+        yield "fields", part("sentences", list(field_findings(panel)))
+        yield "fields", part("heat", [field_tables(panel)], "Every field")
+        yield "fields", _analysis("fields", [panel])
+    yield "checks", _analysis("apart", [panel])
     yield "checks", _analysis("controls", [panel])
     yield "checks", _analysis("audit", [panel])
     yield "strategies", part("sentences", list(islice(findings.strategy_findings(panel), 20)))

@@ -26,6 +26,6 @@ required:
     Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: table-8
-    title: Accuracy with the image perturbed (input), and the crops again (both)
+    title: Score with the image perturbed (input), and the crops again (both)
     rows: [data, model, on]
     columns: family

@@ -21,6 +21,6 @@ tables:
     rows: [data, model, strategy]
     columns: family
   - name: table-2
-    title: Accuracy, direct and with Visual CoT
+    title: Score, direct and with Visual CoT
     rows: [data, model, strategy]
     columns: family

@@ -16,6 +16,6 @@ required:
     Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: figure-7
-    title: Accuracy of Visual CoT with and without a detector's regions
+    title: Score of Visual CoT with and without a detector's regions
     rows: [data, model, strategy]
     columns: family

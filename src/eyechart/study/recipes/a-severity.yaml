@@ -1,4 +1,4 @@
-title: "Paper A, Figure 2: accuracy over severity"
+title: "Paper A, Figure 2: score over severity"
 model: llava:liuhaotian/llava-v1.5-7b,name=LLaVA-1.5-7b
 data:
   - cub:root=visual-cot,instruction=[],max_new_tokens=128
@@ -11,7 +11,7 @@ required:
     Add --metric "judge:model=openai:gpt-4o", another judge, or a rule such as --metric match.
 tables:
   - name: figure-2
-    title: Accuracy at each severity
+    title: Score at each severity
     rows: [data, model, family, strategy]
     columns: level
     where:

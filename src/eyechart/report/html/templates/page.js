@@ -75,7 +75,7 @@ function recordCard({ sample, cell, record, clean, outcome }) {
     element("p", "facts", facts.filter(Boolean).join(" · ")),
     element("div", "views", ...views),
     element("div", "answers", clean && answer("Clean", clean, ""), answer(title, record, tone)),
-    element("p", "facts", `References: ${sample.references.join(" · ")}`),
+    sample.references.length ? element("p", "facts", `References: ${sample.references.join(" · ")}`) : "",
     element("details", "", element("summary", "", "Prompt"), element("pre", "", sample.prompts[record.prompt])));
 }
 
