@@ -90,9 +90,9 @@ def test_strategies_are_held_to_the_direct_reply(photos, out):
     def swayed(images, prompt):
         return (read_colour if prompt == "What colour is it?" else mistaken)(images, prompt)
 
-    results = run(model=swayed, data=photos, strategy="prompt:careful", perturb=NOISE, out=out)
+    results = run(model=swayed, data=photos, strategy="prompt:ac", perturb=NOISE, out=out)
     assert column(results)["clean"] == 100
-    assert column(results, strategy=results.table()["strategy"].max()) == {"clean": 0, NOISE: 0}
+    assert column(results, strategy="prompt:ac") == {"clean": 0, NOISE: 0}
 
 
 def test_labels_are_not_looked_at_and_one_set_of_answers_serves_both(colours, out):
