@@ -65,10 +65,12 @@ def reader(working_folder, server, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
-def test_the_examples_run(page, reader):
+def test_the_examples_run(page, reader, shapes_file):
     for name, perturb in GIVEN_RUNS.get(page.name, {}).items():
         grid = {"perturb": perturb, "strategy": ["direct", "prompt:ap"]}
-        run(model="MODEL", data="questions.jsonl", out=f"runs/{name}", **grid)
+        # `compare` passes no run of a few images.
+        grid["data"] = shapes_file if name in ("base", "new") else "questions.jsonl"
+        run(model="MODEL", out=f"runs/{name}", **grid)
     runners = {"python": reader.run_python, "yaml": reader.run_study, "json": reader.run_row}
     for language, text in blocks(page):
         if language in runners:
