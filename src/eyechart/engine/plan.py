@@ -24,7 +24,7 @@ from eyechart.core.strategies import Chain
 from eyechart.engine.clean_replies import BLANK, CLEAN, grid_of
 from eyechart.engine.drawing import DrawnData
 from eyechart.engine.units import AnswerUnit, CraftUnit, Job, RunSettings
-from eyechart.store.grid import Grid
+from eyechart.store.grid import RecordGrid
 from eyechart.store.writer import Store
 from eyechart.study.study import Study, condition_of
 
@@ -347,7 +347,7 @@ def enter_study(
 
 
 def _entered_grid(
-    grid: Grid, pairs: Sequence[tuple[Perturbation, Chain]]
+    grid: RecordGrid, pairs: Sequence[tuple[Perturbation, Chain]]
 ) -> list[tuple[tuple[Perturbation, int], tuple[Chain, int]]]:
     """Each perturbation and strategy with its id."""
     perturbations, chains = {p.spec: p for p, _ in pairs}, {c.spec: c for _, c in pairs}
