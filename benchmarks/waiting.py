@@ -22,7 +22,7 @@ from speed_setup import DATA, MODEL, VQA, read_rows, stopwatch
 import eyechart
 from eyechart.engine.units import Unit
 from eyechart.engine.worker import Worker
-from eyechart.models.adapter import Adapter
+from eyechart.models.adapter.base import Adapter
 from eyechart.models.adapter.families import Family
 from eyechart.runtime.hardware import auto_precision, describe_hardware
 

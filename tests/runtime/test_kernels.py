@@ -7,7 +7,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionConfig
 
-from eyechart.runtime.kernels import attention, layers, tune_for_cpu
+from eyechart.runtime import kernels
+from eyechart.runtime.kernels import tune_for_cpu
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +17,7 @@ def _seeded():
 
 
 def attend(parts, scale):
-    return attention._attend(torch.nn.Module(), *parts, None, is_causal=False, scaling=scale)[0]
+    return kernels._attend(torch.nn.Module(), *parts, None, is_causal=False, scaling=scale)[0]
 
 
 def assert_tuning_changes_nothing(plain, inputs):
@@ -47,7 +48,7 @@ def test_attention_in_bf16_is_close_to_fp32(length):
 @pytest.mark.parametrize("copied_bytes", [0, 1 << 20])
 @pytest.mark.parametrize("activation", ["gelu_pytorch_tanh", "swish", "quick_gelu"])
 def test_an_mlp(activation, copied_bytes, monkeypatch):
-    monkeypatch.setattr(layers, "_MOST_BYTES_TO_COPY", copied_bytes)
+    monkeypatch.setattr(kernels, "_MOST_BYTES_TO_COPY", copied_bytes)
     config = SiglipVisionConfig(hidden_size=24, intermediate_size=48, hidden_act=activation)
     assert_tuning_changes_nothing(SiglipMLP(config), torch.randn(2, 60, 24) * 3)
 

@@ -1,4 +1,4 @@
-"""What a model must do, and what it may do besides."""
+"""What a model must do, and what it may do besides. `models.adapter.base` has every capability."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, TypeAlias
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from eyechart.core.boxes import BoxFrame
-from eyechart.core.calls import Attention, Detect, Detection, Reply, Request
+from eyechart.core.calls import Detect, Detection, Reply, Request
 from eyechart.core.component import Component
-from eyechart.core.images import Pixels
 from eyechart.core.views import View
 
 if TYPE_CHECKING:
@@ -110,22 +109,6 @@ class Differentiable(Model, Protocol):
         """The vision encoder's output before the projector, float32, with gradients."""
 
 
-class Attending(Model, Protocol):
-    """The `attention` capability."""
-
-    def attention(self, requests: Sequence[Request]) -> list[list[Attention]]: ...
-
-
-class Resizing(Model, Protocol):
-    """The `canvas` capability."""
-
-    def canvas(self, pixels: Pixels) -> Pixels:
-        """The image at the model's input size, so that its own resizing changes nothing more."""
-
-    def resized_size(self, width: int, height: int) -> tuple[int, int]:
-        """The width and height of that canvas."""
-
-
 class Detector(Protocol):
     def detect(self, calls: Sequence[Detect]) -> list[list[Detection]]: ...
 
@@ -165,6 +148,13 @@ class ModelSpec(Component):
 
     def identity(self, *ignored: str) -> str:
         return self.info.fingerprint
+
+
+class TorchModelSpec(ModelSpec):
+    """Loads an adapter, which finds out for itself what it lacks."""
+
+    def lacking(self, model: Any) -> Mapping[Capability, str]:
+        return dict(model.lacking)
 
 
 class DetectorSpec(Component):

@@ -3,7 +3,6 @@
 import copy
 import itertools
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
@@ -11,11 +10,11 @@ from pydantic import Field
 from eyechart.core.boxes import BoxFrame
 from eyechart.core.errors import InputError
 from eyechart.core.keys import digest, key_of
-from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.models import Model, ModelInfo, Runtime, TorchModelSpec
 from eyechart.models import facts
 
 
-class LoadedPair(ModelSpec):
+class LoadedPair(TorchModelSpec):
     """A transformers model and its processor, used on their own device and in their own dtype."""
 
     keyword = "loaded"
@@ -58,9 +57,6 @@ class LoadedPair(ModelSpec):
             box_frame=box_frame,
             axes=facts.design_axes(config, self.model.num_parameters()),
         )
-
-    def lacking(self, model: Any) -> Mapping[Capability, str]:
-        return dict(model.lacking)
 
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.adapter import adapt, family_of

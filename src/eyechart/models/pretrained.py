@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import math
 import re
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -14,17 +13,16 @@ from pydantic import Field
 from eyechart.core.boxes import BoxFrame
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
-from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.models import Model, ModelInfo, Runtime, TorchModelSpec
 from eyechart.models import facts
-from eyechart.models.encoder_files import encoder_file
-from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate_with_lora
+from eyechart.runtime.checkpoints import Checkpoint, encoder_file, file_digest, locate_with_lora
 
 _GENERATES = re.compile("ConditionalGeneration|CausalLM|LMHead|ImageTextToText|Vision2Seq")
 _PROCESSOR_FILES = ["processor_config.json", "preprocessor_config.json"]
 _SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
 
 
-class PretrainedModel(ModelSpec):
+class PretrainedModel(TorchModelSpec):
     """A transformers model from the hub or a folder."""
 
     keyword = "hf"
@@ -99,9 +97,6 @@ class PretrainedModel(ModelSpec):
             box_frame=box_frame,
             axes=axes,
         )
-
-    def lacking(self, model: Any) -> Mapping[Capability, str]:
-        return dict(model.lacking)
 
     def load(self, runtime: Runtime) -> Model:
         import transformers

@@ -19,6 +19,12 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
 )
 LORA_CONFIG = "adapter_config.json"
+_ENCODER_FILES = (
+    "model.safetensors",
+    "open_clip_model.safetensors",
+    "pytorch_model.bin",
+    "open_clip_pytorch_model.bin",
+)
 
 
 @dataclass(frozen=True)
@@ -174,3 +180,20 @@ def _read_config(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise InputError(f"{path} must hold a JSON object.")
     return config
+
+
+def encoder_file(source: str) -> Path:
+    """What `encoder=` names: the file itself, or the weights in a folder or a hub repository."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    cause = f"it holds none of {', '.join(_ENCODER_FILES)}."
+    for name in _ENCODER_FILES:
+        if (path / name).is_file():
+            return path / name
+        if not path.is_dir():
+            try:
+                return hub_file(source, name)
+            except InputError as error:
+                cause = str(error)
+    raise InputError(f"Cannot find the encoder's weights in {source}: {cause}")

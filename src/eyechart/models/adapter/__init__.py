@@ -5,11 +5,10 @@ A `Family` holds what differs between architectures, and `adapt` makes a model o
 
 from eyechart.core.models import Runtime
 from eyechart.models.adapter.base import Adapter
-from eyechart.models.adapter.families import Family, family_of
+from eyechart.models.adapter.families import Family
+from eyechart.models.adapter.families import family_of as family_of
 from eyechart.models.adapter.packed import PackedAdapter
 from eyechart.models.adapter.plain import PlainAdapter
-
-__all__ = ["Adapter", "Family", "adapt", "family_of"]
 
 
 def adapt(

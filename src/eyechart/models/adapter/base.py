@@ -25,7 +25,7 @@ _TYPICAL_TEXT_TOKENS = 64
 
 
 class Adapter(ABC):
-    """Meets every protocol in `core.models`."""
+    """A `Differentiable` model that has the `attention` and `canvas` capabilities too."""
 
     def __init__(
         self, family: Family, runtime: Runtime, checkpointing: bool | None, reasoning_tokens: int
@@ -92,9 +92,11 @@ class Adapter(ABC):
         return self._vision.embed(images)
 
     def canvas(self, pixels: Pixels) -> Pixels:
+        """The image at the model's input size, so that its own resizing changes nothing more."""
         return self.family.canvas(pixels)
 
     def resized_size(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height of that canvas."""
         return self.family.canvas_size(width, height)
 
     def _replies(self, requests: Sequence[Request], room: int) -> list[Reply | Exception]:

@@ -9,12 +9,15 @@ from torch import Tensor
 from eyechart.core.errors import SampleError
 from eyechart.core.models import Tokens
 from eyechart.models.adapter.families import Family
-from eyechart.models.adapter.kv_cache import KVCache, PrefixKV
 from eyechart.models.adapter.memory_plan import MemoryPlan
 from eyechart.models.adapter.prompts import Integers, PromptTokens
-from eyechart.models.adapter.tree_attention import ForwardPass, use_tree_attention
-from eyechart.models.adapter.tree_batch import TreeBatch
-from eyechart.models.adapter.trees import PrefixTree, prefix_trees, tree_batches
+from eyechart.models.adapter.tree_attention import (
+    ForwardPass,
+    KVCache,
+    PrefixKV,
+    use_tree_attention,
+)
+from eyechart.models.adapter.trees import PrefixTree, TreeBatch, prefix_trees, tree_batches
 from eyechart.models.lru import LruCache
 
 OVERFLOW = "The model's output is not finite. Its precision overflowed: use bf16 or fp32."

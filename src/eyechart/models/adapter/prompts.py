@@ -11,6 +11,8 @@ from torch import Tensor
 from eyechart.core.keys import digest
 
 Integers: TypeAlias = NDArray[np.int64]
+ImageInputs: TypeAlias = dict[str, Any]
+"""What the image processor returns for one image. `pixel_values` is float32."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ The language model sees a batch of one without padding. Only inside attention ar
 sorted back into their trees, where a mask lets each see its own branch.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,10 +15,45 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from eyechart.models.adapter.kv_cache import KVCache
 from eyechart.models.adapter.prompts import Integers
 
+PrefixKV: TypeAlias = Mapping[int, Tensor]
+"""By layer, the keys and values of a tree's first nodes: 2 × heads × nodes × width."""
 _NAME = "eyechart_trees"
+
+
+class KVCache:
+    """The keys and values of a batch of trees, kept between the steps of decoding."""
+
+    def __init__(self, prefixes: Sequence[PrefixKV | None], spare: int) -> None:
+        """`prefixes` has an entry for each tree. Buffers grow by `spare` nodes beyond the need."""
+        self._prefixes = prefixes
+        self._spare = spare
+        self._layers: dict[int, Tensor] = {}  # 2 × trees × heads × nodes × width
+
+    def update(self, layer: int, fresh: Tensor, trees: Tensor, nodes: Tensor, size: int) -> Tensor:
+        """Store `fresh` (tokens × 2 × heads × width), and return the first `size` nodes."""
+        held = self._layers.get(layer)
+        if held is None or held.shape[3] < size:
+            held = self._layers[layer] = self._grown(layer, fresh, size + self._spare)
+        held[:, trees, :, nodes] = fresh
+        return held[:, :, :, :size]
+
+    def prefix(self, tree: int, length: int) -> PrefixKV:
+        return {layer: held[:, tree, :, :length].clone() for layer, held in self._layers.items()}
+
+    def keep(self, trees: Sequence[int]) -> None:
+        for layer, held in self._layers.items():
+            self._layers[layer] = held[:, list(trees)]
+
+    def _grown(self, layer: int, fresh: Tensor, room: int) -> Tensor:
+        if (held := self._layers.get(layer)) is not None:
+            return torch.nn.functional.pad(held, (0, 0, 0, room - held.shape[3]))
+        held = fresh.new_zeros(2, len(self._prefixes), fresh.shape[2], room, fresh.shape[3])
+        for tree, prefix in enumerate(self._prefixes):
+            if prefix:
+                held[:, tree, :, : prefix[layer].shape[2]] = prefix[layer]
+        return held
 
 
 def use_tree_attention(language_model: nn.Module) -> None:

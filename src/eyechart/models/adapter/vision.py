@@ -11,9 +11,8 @@ from torch import Tensor
 from eyechart.core.errors import InputError
 from eyechart.core.views import View
 from eyechart.models.adapter.families import Family
-from eyechart.models.adapter.families.base import ImageInputs
 from eyechart.models.adapter.memory_plan import MemoryPlan
-from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs
 from eyechart.models.lru import LruCache
 
 _Shown = tuple[View, bool]

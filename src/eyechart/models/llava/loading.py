@@ -9,11 +9,10 @@ from torch import Tensor, nn
 from eyechart.core.errors import InputError
 from eyechart.core.models import Runtime
 from eyechart.models.adapter.encoder_swap import swap_encoder
-from eyechart.models.encoder_files import encoder_file
 from eyechart.models.vicuna.family import VicunaFamily, VisionTower
 from eyechart.models.vicuna.preprocessing import ResizeMode, SquareResize
 from eyechart.models.vicuna.weights import fill, load_tokenizer, load_vicuna, mlp, take
-from eyechart.runtime.checkpoints import WEIGHT_FILES, Checkpoint
+from eyechart.runtime.checkpoints import WEIGHT_FILES, Checkpoint, encoder_file
 from eyechart.runtime.loading import quiet, read_weights
 
 

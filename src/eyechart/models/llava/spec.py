@@ -8,9 +8,8 @@ from pydantic import Field
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
 from eyechart.core.models import Capability, Model, ModelInfo, Runtime
-from eyechart.models.encoder_files import encoder_file
 from eyechart.models.vicuna.spec import VicunaSpec, axes_of
-from eyechart.runtime.checkpoints import Checkpoint, file_digest, locate
+from eyechart.runtime.checkpoints import Checkpoint, encoder_file, file_digest, locate
 
 # Each setting's supported values, and what the original code assumes without it.
 _SUPPORTED: dict[str, tuple[tuple[object, ...], object]] = {

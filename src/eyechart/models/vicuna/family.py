@@ -13,9 +13,9 @@ from eyechart.core.calls import Turn
 from eyechart.core.images import Pixels
 from eyechart.core.views import View
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, ImageInputs
+from eyechart.models.adapter.families.base import Family
 from eyechart.models.adapter.families.conversations import images_in_front, spelt
-from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs
 from eyechart.models.vicuna.preprocessing import SquareResize
 
 _SYSTEM = (

@@ -12,7 +12,8 @@ from torch.nn.functional import interpolate, pad
 
 from eyechart.core.boxes import Box
 from eyechart.core.images import Pixels
-from eyechart.models.adapter.families.images import ImageInputs, Preprocessing
+from eyechart.models.adapter.families.images import Preprocessing
+from eyechart.models.adapter.prompts import ImageInputs
 
 # LLaVA pads to an exact square, and floors the offset of a crop. Prismatic pads both sides alike,
 # which can leave one pixel to crop, and rounds that offset.

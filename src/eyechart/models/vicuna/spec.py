@@ -1,20 +1,19 @@
 """The options and facts that `llava:` and `prismatic:` have in common. No torch here."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from eyechart.core.boxes import BoxFrame
 from eyechart.core.errors import InputError
-from eyechart.core.models import Capability, ModelSpec
+from eyechart.core.models import TorchModelSpec
 from eyechart.models.facts import design_axes
 from eyechart.runtime.checkpoints import Checkpoint
 
 _SHAPE = ("hidden_size", "intermediate_size", "num_hidden_layers", "vocab_size")
 
 
-class VicunaSpec(ModelSpec):
+class VicunaSpec(TorchModelSpec):
     main = "id"
 
     id: str = Field(min_length=1, description="A name on the hub, or a folder.")
@@ -26,9 +25,6 @@ class VicunaSpec(ModelSpec):
     checkpointing: bool | None = Field(
         None, description="Gradient checkpointing. By default, when memory calls for it."
     )
-
-    def lacking(self, model: Any) -> Mapping[Capability, str]:
-        return dict(model.lacking)
 
 
 def axes_of(vicuna: Checkpoint, encoder: str, resolution: int) -> dict[str, str]:

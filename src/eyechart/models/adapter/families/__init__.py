@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from eyechart.models.adapter.families.base import Family
+from eyechart.models.adapter.families.base import Family as Family
 from eyechart.models.adapter.families.gemma import Gemma3, PaliGemma
 from eyechart.models.adapter.families.idefics import Idefics3
 from eyechart.models.adapter.families.internvl import InternVl
 from eyechart.models.adapter.families.llava import Llava, LlavaNext, LlavaOnevision
 from eyechart.models.adapter.families.qwen import Qwen2Vl, Qwen3Vl
-
-__all__ = ["Family", "family_of"]
 
 _BY_MODEL_TYPE: Mapping[str, type[Family]] = {
     "llava": Llava,

@@ -11,10 +11,8 @@ from torch import Tensor
 
 from eyechart.core.calls import Turn
 from eyechart.models.adapter.families.conversations import ConversationWriter
-from eyechart.models.adapter.families.images import ImageInputs, Preprocessing
-from eyechart.models.adapter.prompts import ImageFeatures, Integers
-
-__all__ = ["Family", "ImageInputs"]
+from eyechart.models.adapter.families.images import Preprocessing
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs, Integers
 
 # Language models whose tokens meet in softmax attention and nowhere else, so they can be packed.
 _PACKABLE = frozenset(

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import interpolate
 from transformers.models.idefics3.image_processing_idefics3 import get_resize_output_image_size
 
 from eyechart.core.boxes import Box
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, ImageInputs
-from eyechart.models.adapter.prompts import ImageFeatures
-from eyechart.models.adapter.resampling import resize_through
+from eyechart.models.adapter.families.base import Family
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs
 
 _PIXELS_AT_ONCE_ON_CPU = 512 * 512
 
@@ -77,6 +78,23 @@ class Idefics3(Family):
         frames = []
         if mosaic := self.mosaic_size(width, height):
             sizes.append(mosaic[::-1])
-            tiles = resize_through(image, sizes, mode).unflatten(2, (-1, tile))
+            tiles = _resize_through(image, sizes, mode).unflatten(2, (-1, tile))
             frames.append(tiles.unflatten(1, (-1, tile)).permute(1, 3, 0, 2, 4).flatten(0, 1))
-        return torch.cat([*frames, resize_through(image, [*sizes, (tile, tile)], mode)[None]])
+        return torch.cat([*frames, _resize_through(image, [*sizes, (tile, tile)], mode)[None]])
+
+
+def _resize_through(image: Tensor, sizes: Sequence[Sequence[int]], mode: str) -> Tensor:
+    """Like resizing to each (height, width) in turn, as one matrix product for each axis."""
+    heights, widths = zip(image.shape[-2:], *sizes, strict=True)
+    return _matrix(heights, mode).to(image) @ image @ _matrix(widths, mode).to(image).T
+
+
+@lru_cache(32)
+@torch.enable_grad()
+def _matrix(lengths: tuple[int, ...], mode: str) -> Tensor:
+    """Last length × first length: the Jacobian of torch's own resizing along one axis."""
+    rows = lengths[-1]
+    resized = source = torch.zeros(1, 1, rows, lengths[0], requires_grad=True)
+    for length in lengths[1:]:
+        resized = interpolate(resized, (rows, length), mode=mode, antialias=True)
+    return torch.autograd.grad(resized, source, torch.eye(rows)[None, None])[0][0, 0]

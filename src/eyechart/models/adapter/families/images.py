@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 import transformers
@@ -15,11 +15,8 @@ from eyechart.core.errors import InputError
 from eyechart.core.images import Pixels
 from eyechart.core.views import View
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs
 from eyechart.runtime.tensors import from_tensor, tensor_of
-
-ImageInputs: TypeAlias = dict[str, Any]
-"""What the image processor returns for one image. `pixel_values` is float32."""
 
 
 class Preprocessing:

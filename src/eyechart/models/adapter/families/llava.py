@@ -10,8 +10,8 @@ from transformers.image_utils import ChannelDimension
 
 from eyechart.core.boxes import Box
 from eyechart.models.adapter import grids
-from eyechart.models.adapter.families.base import Family, ImageInputs
-from eyechart.models.adapter.prompts import ImageFeatures
+from eyechart.models.adapter.families.base import Family
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs
 
 
 class Llava(Family):

@@ -9,8 +9,8 @@ from torch import Tensor
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from eyechart.core.boxes import Box
-from eyechart.models.adapter.families.base import Family, ImageInputs
-from eyechart.models.adapter.prompts import ImageFeatures, Integers
+from eyechart.models.adapter.families.base import Family
+from eyechart.models.adapter.prompts import ImageFeatures, ImageInputs, Integers
 
 
 class Qwen2Vl(Family):
