@@ -23,7 +23,7 @@ from eyechart.core.calls import Attend, Attention, Detect, Detection, Reply
 from eyechart.core.images import to_pixels
 from eyechart.core.strategies import Query
 from eyechart.core.views import Picture, View
-from eyechart.detectors.phrases import noun_phrases
+from eyechart.detectors.owl import noun_phrases
 from eyechart.study.builder import Builder
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -15,8 +15,8 @@ from eyechart.core.calls import Detect
 from eyechart.core.errors import InputError
 from eyechart.core.images import to_pixels
 from eyechart.core.models import Runtime
-from eyechart.detectors import PretrainedDetector
-from eyechart.detectors.phrases import noun_phrases
+from eyechart.detectors.owl import noun_phrases
+from eyechart.detectors.pretrained import PretrainedDetector
 from eyechart.study.builder import Builder
 
 QUESTION = "Is the Cat on a mat"

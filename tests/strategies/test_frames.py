@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyechart.core.boxes import Box, BoxFrame
-from eyechart.strategies.crops import crop_around
 from eyechart.strategies.frames import Frame
+from eyechart.strategies.locators import crop_around
 
 sizes = st.tuples(st.integers(1, 5000), st.integers(1, 5000))
 frames = st.builds(Frame, st.sampled_from(get_args(BoxFrame)), sizes, sizes)

@@ -5,15 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from rich import progress
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
 
 _LOG_LINE_SECONDS = 30
 _ESTIMATE_SECONDS = 3600
@@ -23,13 +16,13 @@ _ESTIMATE_SECONDS = 3600
 def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
     """Gives the function that advances it. In a log file it is a line now and then."""
     console = Console(stderr=True, quiet=not shown)
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("left"),
-        TimeRemainingColumn(),
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("left"),
+        progress.TimeRemainingColumn(),
         console=console,
         refresh_per_second=2,
         speed_estimate_period=_ESTIMATE_SECONDS,

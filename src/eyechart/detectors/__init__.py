@@ -1,5 +1,1 @@
 """Detectors that find the regions that a question names."""
-
-from eyechart.detectors.pretrained import PretrainedDetector
-
-__all__ = ["PretrainedDetector"]

@@ -105,13 +105,11 @@ class PretrainedModel(TorchModelSpec):
         from eyechart.models.adapter.encoder_swap import swap_encoder
         from eyechart.runtime.loading import apply_lora, load_model, load_processor
 
-        models: Any = transformers.AutoModelForCausalLM
-        processors: Any = transformers.AutoTokenizer
         if "images" in self.info.capabilities:
-            models, processors = (
-                transformers.AutoModelForImageTextToText,
-                transformers.AutoProcessor,
-            )
+            models: Any = transformers.AutoModelForImageTextToText
+            processors: Any = transformers.AutoProcessor
+        else:
+            models, processors = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
         checkpoint, lora = self._checkpoints
         processor = load_processor(self._with_processor, processors)
         model = load_model(checkpoint, models, runtime, self.device_map)

@@ -141,17 +141,12 @@ class RecordGrid:
         content = {name: getattr(sample, name) for name in _SAMPLE_FIELDS}
         content |= {"true_boxes": sample.boxes}
         place = [data, sample.id, entry.position]
+        written = storable(json.dumps(content, default=dict))
         return self._upsert(
             """INSERT INTO samples (data, name, position, key, image_key, width, height, content)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET position = excluded.position, content = excluded.content""",
-            [
-                *place,
-                entry.key,
-                entry.image_key,
-                *entry.sizes[0],
-                storable(json.dumps(content, default=dict)),
-            ],
+            [*place, entry.key, entry.image_key, *entry.sizes[0], written],
         )
 
     def cell(self, place: tuple[int, int, int, int], key: str, *facts: object) -> int:

@@ -78,8 +78,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
     connection = sqlite3.connect(path or ":memory:", timeout=_PATIENCE_SECONDS)
     try:
         if not is_empty(connection):
-            _check_format(connection, path)
-            _check_pages(connection, path)
+            _check_file(connection, path)
         connection.execute("PRAGMA foreign_keys = ON")
     except BaseException:
         connection.close()
@@ -128,7 +127,7 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _check_format(connection: sqlite3.Connection, path: Path | None) -> None:
+def _check_file(connection: sqlite3.Connection, path: Path | None) -> None:
     [(application,)] = connection.execute("PRAGMA application_id")
     version = _version(connection)
     if application != _APPLICATION_ID:
@@ -138,9 +137,6 @@ def _check_format(connection: sqlite3.Connection, path: Path | None) -> None:
             f"{path} has format version {version}, and this eyechart reads up to "
             f"{FORMAT_VERSION}. Upgrade eyechart; the file is unchanged."
         )
-
-
-def _check_pages(connection: sqlite3.Connection, path: Path | None) -> None:
     [(verdict,)] = connection.execute("PRAGMA quick_check(1)")
     if verdict != "ok":
         raise _damaged(path, verdict.splitlines()[-1])

@@ -12,9 +12,8 @@ from eyechart.core.errors import InputError
 from eyechart.core.models import ModelInfo, NestedDetector
 from eyechart.core.samples import Sample
 from eyechart.core.strategies import Query, Strategy
-from eyechart.strategies.crops import crop_around
 from eyechart.strategies.frames import Frame
-from eyechart.strategies.locators import Locator, locate
+from eyechart.strategies.locators import Locator, crop_around, locate
 
 _USE_BOTH = "Please answer the question based on the original image and local detail image."
 _SAME_REGION_IOU = 0.7

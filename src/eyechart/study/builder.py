@@ -64,7 +64,7 @@ class Builder:
         return cast(ModelSpec, self._build(cls, spec))
 
     def detector(self, written: object) -> DetectorSpec:
-        from eyechart.detectors import PretrainedDetector
+        from eyechart.detectors.pretrained import PretrainedDetector
 
         if isinstance(written, DetectorSpec):
             return written

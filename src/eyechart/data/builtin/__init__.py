@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
-from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -45,7 +44,7 @@ class Generated:
 class Builtin(WordedSource):
     """Generated eye charts, signs, receipts and coloured shapes, with true boxes."""
 
-    keyword: ClassVar[str] = "builtin"
+    keyword = "builtin"
 
     kinds: str = Field(_DEFAULT_KINDS, description=f"One or [several] of {', '.join(KINDS)}.")
     size: int = Field(200, ge=1, le=1_000_000, description="The number of samples.")

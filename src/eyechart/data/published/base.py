@@ -18,6 +18,8 @@ from eyechart.data.table import CellError
 
 
 class HubSplit(NamedTuple):
+    name: str
+    """What `split=` calls it."""
     repo: str
     split: str
     config: str | None = None
@@ -28,7 +30,7 @@ class Published(WordedSource):
     standard_metric: ClassVar[str]
     download: ClassVar[str]
     """What to get, and where to put it."""
-    hub_splits: ClassVar[dict[str, HubSplit]] = {}
+    hub_splits: ClassVar[tuple[HubSplit, ...]] = ()
 
     root: str | None = Field(None, description="The folder with its files. Without it: the hub.")
     split: str = Field("val", pattern=r"^\w+$", description="The split.")
@@ -45,7 +47,7 @@ class Published(WordedSource):
 
     @property
     def hub_split(self) -> HubSplit | None:
-        return self.hub_splits.get(self.split)
+        return next((hub for hub in self.hub_splits if hub.name == self.split), None)
 
     def load(self) -> DataSet:
         try:

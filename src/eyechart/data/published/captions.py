@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import PurePosixPath
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ def captioned(wording: SampleMaker, id: str, image: ImageSource, captions: list[
 
 
 class Captions(Published):
-    standard_metric: ClassVar[str] = "cider"
+    standard_metric = "cider"
 
     def _id(self, file_name: str) -> str:
         return PurePosixPath(file_name).stem
@@ -43,12 +43,12 @@ def _karpathy(content: Any, split: str) -> dict[str, list[str]]:
 class Coco(Captions):
     """COCO Captions: five captions for each photograph."""
 
-    keyword: ClassVar[str] = "coco"
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val2014": HubSplit("lmms-lab-encoder/COCO-Caption", "val"),
-        "val2017": HubSplit("lmms-lab-encoder/COCO-Caption2017", "val"),
-    }
-    download: ClassVar[str] = (
+    keyword = "coco"
+    hub_splits = (
+        HubSplit("val2014", "lmms-lab-encoder/COCO-Caption", "val"),
+        HubSplit("val2017", "lmms-lab-encoder/COCO-Caption2017", "val"),
+    )
+    download = (
         "Unpack the split's annotations and images (val2017/) from cocodataset.org into one "
         "folder. Karpathy's splits need val2014/, and dataset_coco.json from "
         "cs.stanford.edu/people/karpathy/deepimagesent."
@@ -85,13 +85,13 @@ class Coco(Captions):
 class Flickr30k(Captions):
     """Flickr30k: five captions for each photograph, in Karpathy's splits."""
 
-    keyword: ClassVar[str] = "flickr30k"
+    keyword = "flickr30k"
     # This copy keeps every image under `test`, and says in a column which split it belongs to.
-    hub_splits: ClassVar[dict[str, HubSplit]] = dict.fromkeys(
-        ["train", "val", "test"],
-        HubSplit("nlphuji/flickr30k", "test", revision="refs/convert/parquet"),
+    hub_splits = tuple(
+        HubSplit(name, "nlphuji/flickr30k", "test", revision="refs/convert/parquet")
+        for name in ("train", "val", "test")
     )
-    download: ClassVar[str] = (
+    download = (
         "Request flickr30k-images/ at shannon.cs.illinois.edu/DenotationGraph, and put it into "
         "one folder with dataset_flickr30k.json from cs.stanford.edu/people/karpathy/deepimagesent."
     )

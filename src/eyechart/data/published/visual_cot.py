@@ -75,24 +75,24 @@ class BoxedQuestions(Published):
 class Cub(BoxedQuestions):
     """CUB-200-2011 birds, with Visual-CoT's yes-or-no questions and boxes."""
 
-    keyword: ClassVar[str] = "cub"
-    file_name: ClassVar[str] = "cub"
-    image_folders: ClassVar[tuple[str, ...]] = ("cot/cub", "cub", "CUB_200_2011/images")
-    standard_metric: ClassVar[str] = "match"
-    standard_instruction: ClassVar[str] = EITHER_REQUEST.format("yes", "no")
-    standard_tokens: ClassVar[int] = 16
-    download: ClassVar[str] = _GET_QUESTIONS + "CUB_200_2011/ from vision.caltech.edu."
+    keyword = "cub"
+    file_name = "cub"
+    image_folders = ("cot/cub", "cub", "CUB_200_2011/images")
+    standard_metric = "match"
+    standard_instruction = EITHER_REQUEST.format("yes", "no")
+    standard_tokens = 16
+    download = _GET_QUESTIONS + "CUB_200_2011/ from vision.caltech.edu."
 
 
 class Sroie(BoxedQuestions):
     """SROIE receipts, with Visual-CoT's questions and boxes."""
 
-    keyword: ClassVar[str] = "sroie"
-    file_name: ClassVar[str] = "sroie"
-    image_folders: ClassVar[tuple[str, ...]] = ("cot/sroie", "sroie", "img")
-    standard_metric: ClassVar[str] = "match"
-    standard_tokens: ClassVar[int] = 128  # A quarter of the answers are whole addresses.
-    download: ClassVar[str] = _GET_QUESTIONS + "SROIE's receipts from rrc.cvc.uab.es, as sroie/."
+    keyword = "sroie"
+    file_name = "sroie"
+    image_folders = ("cot/sroie", "sroie", "img")
+    standard_metric = "match"
+    standard_tokens = 128  # A quarter of the answers are whole addresses.
+    download = _GET_QUESTIONS + "SROIE's receipts from rrc.cvc.uab.es, as sroie/."
 
 
 class WithOriginal(BoxedQuestions):
@@ -114,14 +114,12 @@ class WithOriginal(BoxedQuestions):
 class Docvqa(WithOriginal):
     """DocVQA documents, with Visual-CoT's questions and boxes."""
 
-    keyword: ClassVar[str] = "docvqa"
-    file_name: ClassVar[str] = "docvqa"
-    image_folders: ClassVar[tuple[str, ...]] = ("cot/docvqa", "docvqa", "documents")
-    standard_metric: ClassVar[str] = "anls"
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/DocVQA", "validation", "DocVQA")
-    }
-    download: ClassVar[str] = _GET_QUESTIONS + (
+    keyword = "docvqa"
+    file_name = "docvqa"
+    image_folders = ("cot/docvqa", "docvqa", "documents")
+    standard_metric = "anls"
+    hub_splits = (HubSplit("val", "lmms-lab-encoder/DocVQA", "validation", "DocVQA"),)
+    download = _GET_QUESTIONS + (
         "DocVQA's pages from rrc.cvc.uab.es, as documents/. (questions=original reads DocVQA's "
         "own questions, from the hub or from val_v1.0_withQT.json.)"
     )
@@ -150,14 +148,12 @@ class Docvqa(WithOriginal):
 class Textcaps(WithOriginal):
     """TextCaps photographs, with Visual-CoT's questions and boxes."""
 
-    keyword: ClassVar[str] = "textcaps"
-    file_name: ClassVar[str] = "textcap"
-    image_folders: ClassVar[tuple[str, ...]] = ("cot/textvqa", "textvqa", "train_images")
-    standard_metric: ClassVar[str] = "match"
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/TextCaps", "val")
-    }
-    download: ClassVar[str] = _GET_QUESTIONS + (
+    keyword = "textcaps"
+    file_name = "textcap"
+    image_folders = ("cot/textvqa", "textvqa", "train_images")
+    standard_metric = "match"
+    hub_splits = (HubSplit("val", "lmms-lab-encoder/TextCaps", "val"),)
+    download = _GET_QUESTIONS + (
         "train_images/ from textvqa.org. (questions=original reads TextCaps' own captions, from "
         "the hub or from TextCaps_0.1_val.json.)"
     )

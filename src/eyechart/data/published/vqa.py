@@ -33,7 +33,7 @@ def _joined(questions: Path, annotations: Path) -> list[Entry]:
 
 
 class TenAnswers(Published):
-    standard_metric: ClassVar[str] = "vqa"
+    standard_metric = "vqa"
 
     def from_hub(self, rows: list[Entry]) -> list[Sample]:
         for row in rows:
@@ -93,13 +93,11 @@ class OnCoco(TenAnswers):
 class Vqav2(OnCoco):
     """VQAv2: open questions on COCO's photographs."""
 
-    keyword: ClassVar[str] = "vqav2"
-    file_prefix: ClassVar[str] = "v2_"
-    standard_tokens: ClassVar[int] = 16
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/VQAv2", "validation")
-    }
-    download: ClassVar[str] = (
+    keyword = "vqav2"
+    file_prefix = "v2_"
+    standard_tokens = 16
+    hub_splits = (HubSplit("val", "lmms-lab-encoder/VQAv2", "validation"),)
+    download = (
         "Unpack the split's questions and annotations from visualqa.org, and its images "
         "(val2014/) from cocodataset.org, into one folder."
     )
@@ -108,12 +106,10 @@ class Vqav2(OnCoco):
 class Okvqa(OnCoco):
     """OK-VQA: questions that need outside knowledge."""
 
-    keyword: ClassVar[str] = "okvqa"
-    standard_instruction: ClassVar[str] = _MAY_BE_UNANSWERABLE
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/OK-VQA", "val2014")
-    }
-    download: ClassVar[str] = (
+    keyword = "okvqa"
+    standard_instruction = _MAY_BE_UNANSWERABLE
+    hub_splits = (HubSplit("val", "lmms-lab-encoder/OK-VQA", "val2014"),)
+    download = (
         "Unpack the split's questions and annotations from okvqa.allenai.org, and its images "
         "(val2014/) from cocodataset.org, into one folder."
     )
@@ -122,12 +118,12 @@ class Okvqa(OnCoco):
 class Textvqa(TenAnswers):
     """TextVQA: questions on the text in photographs."""
 
-    keyword: ClassVar[str] = "textvqa"
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/textvqa", "validation"),
-        "train": HubSplit("lmms-lab-encoder/textvqa", "train"),
-    }
-    download: ClassVar[str] = (
+    keyword = "textvqa"
+    hub_splits = (
+        HubSplit("val", "lmms-lab-encoder/textvqa", "validation"),
+        HubSplit("train", "lmms-lab-encoder/textvqa", "train"),
+    )
+    download = (
         "Put TextVQA_0.5.1_val.json and train_images/ (which holds the validation images too) "
         "from textvqa.org into one folder."
     )
@@ -143,12 +139,10 @@ class Textvqa(TenAnswers):
 class Vizwiz(TenAnswers):
     """VizWiz: blind people's questions on their own photographs."""
 
-    keyword: ClassVar[str] = "vizwiz"
-    standard_instruction: ClassVar[str] = _MAY_BE_UNANSWERABLE
-    hub_splits: ClassVar[dict[str, HubSplit]] = {
-        "val": HubSplit("lmms-lab-encoder/VizWiz-VQA", "val")
-    }
-    download: ClassVar[str] = (
+    keyword = "vizwiz"
+    standard_instruction = _MAY_BE_UNANSWERABLE
+    hub_splits = (HubSplit("val", "lmms-lab-encoder/VizWiz-VQA", "val"),)
+    download = (
         "Unpack the VQA annotations (val.json) and images (val/) from vizwiz.org into one folder."
     )
 
