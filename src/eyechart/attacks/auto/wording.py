@@ -59,12 +59,12 @@ class Wording:
     def _credit(self, text: str, finish: Finish | None = "stop") -> float:
         """The score above its floor, plus what the reading finds. Only a break has none."""
         victim = self._victim
-        score, read, outcome, measures = victim.grade(victim.sample, Reply(text, finish=finish))
-        credit = max(score - victim.scorer.floor, 0.0)
-        if outcome != "wrong":
-            found = (value for value, better in (measures or {}).values() if better == "higher")
+        grade = victim.grade(victim.sample, Reply(text, finish=finish))
+        credit = max(grade.score - victim.scorer.floor, 0.0)
+        if grade.outcome != "wrong":
+            found = (one.value for one in (grade.measures or {}).values() if one.better == "higher")
             return credit + max((DOUBT, *found))
-        if credit or not self._is_one_answer or self._is_plain(text, read or text):
+        if credit or not self._is_one_answer or self._is_plain(text, grade.read or text):
             return credit
         return DOUBT
 
