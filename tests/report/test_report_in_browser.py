@@ -133,3 +133,15 @@ def test_a_real_run_that_was_moved_keeps_its_report(visit, colours, tmp_path):
         *("Clean: score 100", "Perturbed: score 0")
     ]
     assert record.locator("img").count() == 3
+
+
+def test_the_explorer_shows_what_was_read_and_filters_by_outcome(visit, tmp_path):
+    clean = cell("clean", [100, 100], read="cat", outcome="right")
+    said = {"answer": [AWKWARD, "Sorry."], "read": ["<b>dog</b>", ""]}
+    noisy = cell("gaussian_noise:3", [0, 0], outcome=["wrong", "abstained"], **said)
+    write_report([synthetic_run(clean, noisy)], tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    for outcome, expected in (("wrong", "Read as: <b>dog</b>"), ("abstained", "0, abstained")):
+        page.select_option("select[name=outcome]", outcome)
+        (text,) = page.locator(".record").all_inner_texts()
+        assert expected in text and "score 100, right" in text

@@ -162,9 +162,9 @@ class Cell:
 
     def values(self, name: str) -> Values:
         stored = self.column(name).to_numpy(float, na_value=np.nan)
-        return self._spread(np.where(self.is_ok, stored, FAILED))
+        return self.spread(np.where(self.is_ok, stored, FAILED))
 
-    def _spread(self, values: Values) -> Values:
+    def spread(self, values: Values) -> Values:
         spread = np.full(len(self.panel.data.samples), np.nan)
         spread[self.places] = values
         return spread
@@ -175,7 +175,7 @@ class Cell:
 
     @property
     def scores(self) -> Values:
-        return self.panel.data.by_question(self._spread(self._stored_scores))
+        return self.panel.data.by_question(self.spread(self._stored_scores))
 
     @property
     def errors(self) -> int:

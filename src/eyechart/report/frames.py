@@ -16,6 +16,7 @@ _OF_ERRORS = ("_errors", "_min", "_max")
 SUFFIXES = ("", *_ENDS, *_OF_ERRORS, "_n")
 _DIGITS = {
     **dict.fromkeys(["iou", "iou_drop", "entropy", "correlation", "budget", "distance"], 2),
+    **dict.fromkeys(["mean", "mean_change"], 2),
     **dict.fromkeys(["entropy_normalised", "normalised_change"], 3),
     **dict.fromkeys(["p_pooled", "p_adjusted"], 4),
 }

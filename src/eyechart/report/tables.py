@@ -13,6 +13,7 @@ from eyechart.report.analyses.fields import FIELD, field_rows, has_fields
 from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import SUFFIXES, to_frame
 from eyechart.report.measures import Estimator, Places, Statistic, Values, paired_mean
+from eyechart.report.outcomes import mean_reading, remarks
 from eyechart.report.pools import (
     axis_names,
     grouped,
@@ -29,7 +30,8 @@ COLUMNS = [
     *("score", "score_low", "score_high", "pdr", "pdr_low", "pdr_high"),
     *("n_paired", "clean_paired", "constant_answer", "constant_score", "note"),
 ]
-OWN_COLUMNS = {"run", *COLUMNS, *(name + end for name in ("score", "pdr") for end in SUFFIXES)}
+_FIGURES = ("score", "reading", "pdr")
+OWN_COLUMNS = {"run", *COLUMNS, *(name + end for name in _FIGURES for end in SUFFIXES)}
 
 
 def score_table(runs: Sequence[RunData], by: str | None = None) -> pd.DataFrame:
@@ -40,7 +42,8 @@ def score_table(runs: Sequence[RunData], by: str | None = None) -> pd.DataFrame:
 
 def table_of(panels: Sequence[Panel], by: str | None = None) -> pd.DataFrame:
     rows = cell_rows(panels) if by is None else _rows_by(panels, by)
-    return to_frame(rows) if panels else pd.DataFrame(columns=COLUMNS)
+    table = to_frame(rows) if panels else pd.DataFrame(columns=COLUMNS)
+    return table if "reading_low" in table else table.drop(columns="reading", errors="ignore")
 
 
 def cell_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
@@ -105,7 +108,7 @@ def _split(cell: Cell, parts: dict[str | None, Places]) -> Iterator[tuple[str | 
             estimator = Estimator(data.estimator.images[places], data.estimator.ceiling)
             score, pdr = estimator.mean(own), estimator.estimate(DropRate, clean, own)
             means = paired_mean(clean, own), paired_mean(data.constant_scores[places], own)
-            yield value, _row([cell], score.errors, score, pdr, *means)
+            yield value, _row([cell], score.errors, score, pdr, *means, places)
 
 
 def _baseline(cell: Cell) -> Values:
@@ -134,18 +137,20 @@ def _row(
     pdr: Statistic,
     clean: float,
     constant: float,
+    places: Places | slice = slice(None),
 ) -> TableRow:
-    first = cells[0]
+    first, reading = cells[0], mean_reading(cells, places)
     return {
         "attacked": first.attacked,
         "metric": first.panel.data.metric,
         "n": score.n,
         "errors": errors,
         "score": score,
+        "reading": reading,
         "pdr": pdr,
         "n_paired": None if first.condition.kind == "clean" else pdr.n,
         "clean_paired": clean,
         "constant_answer": first.panel.data.constant_answer,
         "constant_score": constant,
-        "note": note_of(*cells),
+        "note": "; ".join(filter(None, [note_of(*cells), remarks(cells, places)])) or None,
     }

@@ -25,10 +25,14 @@ from eyechart.report.views import table_names
 
 _WIDTH = 100
 _PANEL = ("run", "model", "data", "metric")
-_FIGURES = {"score": "score", "pdr": "PDR"}
+_FIGURES = {"score": "score", "reading": "reading", "pdr": "PDR"}
 _KEY = (
     "Brackets hold 95% intervals. PDR is the share of the same strategy's clean score that is "
     "lost, in per cent; there is none if that score is 0."
+)
+_READING = (
+    " Reading is the score if wording did not count; for captions, the share of the references' "
+    "content."
 )
 
 
@@ -93,7 +97,7 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         lines += [*_wrapped(notice), ""]
     if any(panel.data.is_consistency for panel in panels):
         lines += _wrapped(MEANING)
-    lines += _wrapped(_KEY)
+    lines += _wrapped(_KEY + (_READING if "reading" in table else ""))
     if names := table_names(runs, panels):
         lines += _wrapped(f"More with --show: {', '.join(names)}.")
     return "\n".join(lines) + "\n"
@@ -123,7 +127,7 @@ def _scores(rows: pd.DataFrame, split: list[str], faults: list[str] | None = Non
     )
     for name, heading in _FIGURES.items():
         for end in ("", "_low", "_high"):
-            shown[heading + end] = rows[name + end]
+            shown[heading + end] = rows.get(name + end, float("nan"))
     if faults is not None:
         shown[faults] = rows[faults]
     elif split:

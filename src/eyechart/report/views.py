@@ -19,6 +19,7 @@ from eyechart.report.analyses import (
     layouts,
     mechanisms,
     models,
+    outcomes,
     strategies,
 )
 from eyechart.report.cells import Panel, TableRow
@@ -70,6 +71,21 @@ ANALYSES = {
         "invented where there is none, and with no JSON that can be read. `--by field` has more.",
         "replies that are scored field by field",
         _each(fields.fault_rows),
+    ),
+    "outcomes": Analysis(
+        "Outcomes",
+        "The share of the replies with each outcome, in per cent, and its change from the same "
+        "samples' clean replies. PDR is the part of the drop that comes from the replies with that "
+        "outcome; the parts add up to the cell's PDR.",
+        "records with outcomes, which `eyechart rescore` adds to an older run",
+        _each(outcomes.outcome_rows),
+    ),
+    "measures": Analysis(
+        "Other measures",
+        "The mean of each measure that the metric or a perturbation records beside the score, and "
+        "its change from the same samples' clean records. Better says which way is good.",
+        "a metric or a perturbation that records a measure",
+        _each(outcomes.measure_rows),
     ),
     "groups": Analysis(
         "Means per group of corruptions",

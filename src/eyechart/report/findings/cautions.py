@@ -8,6 +8,7 @@ from eyechart.report.analyses.changed_answers import changed_answers
 from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
 from eyechart.report.cells import Panel
 from eyechart.report.findings.finding import Finding
+from eyechart.report.findings.outcomes import outcome_findings
 
 
 def caution_findings(panel: Panel) -> Iterator[Finding]:
@@ -17,6 +18,7 @@ def caution_findings(panel: Panel) -> Iterator[Finding]:
         yield Finding("Errors", f"{errors} of {total} records are errors", text, "warning")
     if apart := counted_apart(panel):
         yield Finding("Counted apart", *apart, "warning")
+    yield from outcome_findings(panel)
     for unread in unread_boxes(panel):
         text = "The whole image stood in for them, and their answers are scored."
         yield Finding("Boxes", unread, text, "warning")

@@ -8,6 +8,7 @@ from eyechart.report.cells import CLEAN, Cell, Panel, name_of
 from eyechart.report.escaping import shortened
 from eyechart.report.findings.finding import Finding, Tone, doubt, stated
 from eyechart.report.measures import NOTHING, Statistic, direction, is_shown, known
+from eyechart.report.outcomes import remarks
 from eyechart.report.pools import mean_pdr, worst_first
 
 _SHARES = {
@@ -78,6 +79,11 @@ def _no_drop(topic: str, cells: Sequence[Cell], example: str) -> Finding:
     return Finding(topic, "Not measured", text, flags=f"--perturb {example}")
 
 
+def _behind(cells: Sequence[Cell]) -> str:
+    said = remarks(cells)
+    return f" {'Over all conditions' if len(cells) > 1 else 'Behind that'}: {said}." if said else ""
+
+
 def corruption_finding(cells: Sequence[Cell]) -> Finding:
     topic, measured = "Corruptions", worst_first(c for c in cells if is_shown(c.pdr))
     if not measured:
@@ -85,13 +91,14 @@ def corruption_finding(cells: Sequence[Cell]) -> Finding:
     worst, mean = measured[0], mean_pdr(measured)
     if len(measured) == 1:
         headline, tone = _harm(name_of(worst), mean)
-        text = f"The score is then {stated(worst.score)}."
+        text = f"The score is then {stated(worst.score)}.{_behind(measured)}"
         return Finding(topic, headline, text, tone, mean, "%", "of the score lost")
     headline, tone = _harm("corruptions", mean)
     clear = sum(cell.clear_drop > 0 for cell in measured)
     text = (
         f"The drop is beyond the noise in {clear} of {len(measured)} conditions. Under the worst "
         f"measured, {worst_named(measured)}, {_change(worst.pdr, worst.panel.perturbations)}."
+        f"{_behind(measured)}"
     )
     return Finding(topic, headline, text, tone, mean, "%", "of the score lost on average")
 
@@ -106,6 +113,7 @@ def attack_finding(cells: Sequence[Cell]) -> Finding:
     changes = known(worst.values("linf"))
     size = f" moves no pixel by more than {changes.max():.0f}/255, and" if len(changes) else ""
     sentences = [f"{name_of(worst)}{size} leaves a score of {stated(worst.score)}."]
+    sentences[0] += _behind([worst])
     if measured[0].pdr.errors and measured[0] is not worst:
         sentences += [f"Under {name_of(measured[0])} {_change(measured[0].pdr, len(measured))}."]
     if (noise := worst.control) and is_shown(noise.pdr):

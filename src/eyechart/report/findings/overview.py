@@ -12,6 +12,7 @@ from eyechart.report.findings.replies import agreement_finding
 from eyechart.report.findings.strategies import best_defence
 from eyechart.report.frames import with_n
 from eyechart.report.measures import is_shown
+from eyechart.report.outcomes import remarks
 from eyechart.report.pools import harms, worst_first
 
 
@@ -39,8 +40,10 @@ def overview_row(panel: Panel) -> TableRow:
     row["errors"] = sum(cell.errors for cell in panel) or None
     for name, finding in columns.items():
         row |= with_n(name, finding.estimate)
+    harmed = harms(panel.under(panel.reference))
+    notes = [note_of(*worst_first(harms(harmed, "attack"))[:1]), remarks(harmed)]
     return row | {
         "largest drop": worst_named(ranked) if ranked and ranked[0].clear_drop > 0 else None,
         "what helps": defence.headline if len(panel.strategies) > 1 else None,
-        "note": note_of(*worst_first(harms(panel.under(panel.reference), "attack"))[:1]),
+        "note": "; ".join(filter(None, notes)) or None,
     }

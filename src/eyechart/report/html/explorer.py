@@ -19,7 +19,10 @@ _RECORD_BYTES = 4_000_000
 _MOST_RECORDS = 40_000
 _MOST_LETTERS = 4000
 _MOST_REFERENCES = 20
-_FIELDS = ["answer", "score", "error", "boxes", "box_unread", "iou", "linf", "steps"]
+_FIELDS = [
+    *("answer", "read", "outcome", "score", "error"),
+    *("boxes", "box_unread", "iou", "linf", "steps"),
+]
 _SHOWN = ["width", "height", "changes"]
 
 
@@ -92,6 +95,8 @@ def _text(value: Any) -> Any:
 
 def _record(panel: Panel, record: dict[str, Any], pictures: Pictures) -> dict[str, Any]:
     kept = {name: _text(record[name]) for name in ["cell", *_FIELDS]}
+    if kept["read"] == kept["answer"]:
+        del kept["read"]
     kept |= {name: pictures.number(stored_file(panel, record[name])) for name in PICTURE_FIELDS}
     if kept["thumbnail"] is not None and record["width"]:
         kept["size"] = [record["width"], record["height"]]

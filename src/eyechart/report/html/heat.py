@@ -7,6 +7,7 @@ from eyechart.report.analyses.fields import clear_drops, shown_fields
 from eyechart.report.cells import Cell, Panel, note_of
 from eyechart.report.frames import Entry, estimate_entry, left_open
 from eyechart.report.measures import Statistic, is_defined
+from eyechart.report.outcomes import remarks as outcome_remarks
 from eyechart.report.pools import grouped
 from eyechart.report.sweeps import is_swept, level_name, scale_name, sweeps
 
@@ -113,7 +114,7 @@ def field_tables(panel: Panel) -> list[HeatTable]:
 
 
 def _cell_patch(cell: Cell, figure: str, usual: int, top: float, with_note: bool) -> Patch:
-    note = note_of(cell) if with_note else None
+    note = ", ".join(filter(None, [outcome_remarks([cell]), note_of(cell) if with_note else None]))
     return _patch(getattr(cell, figure), figure, usual, top, cell.clear_drop, note)
 
 

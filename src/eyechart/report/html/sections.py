@@ -52,7 +52,7 @@ _HEADINGS = {
     "higher_pdr": "higher PDR",
     "lower_pdr": "lower PDR",
 }
-_FOLDED = ("strategies", "iou", "entropy", "axes")
+_FOLDED = ("measures", "strategies", "iou", "entropy", "axes")
 _NAMED_ABOVE = dict.fromkeys(["run", "model", "data", "metric"])
 
 
@@ -135,7 +135,7 @@ def _panel_parts(panel: Panel, salt: str, pictures: Pictures) -> Iterator[tuple[
     yield "findings", chart_html(scores.ranking(panel), salt)
     yield "scores", chart_html(scores.curves(panel), salt)
     yield "scores", part("heat", list(heat_tables(panel)))
-    for name in ("groups", "rotations", "yes_no"):
+    for name in ("outcomes", "measures", "groups", "rotations", "yes_no"):
         yield "scores", _analysis(name, [panel])
     if has_fields(panel):
         yield "fields", part("sentences", list(field_findings(panel)))

@@ -47,9 +47,10 @@ function attentionMap({ extent, across, weights }) {
 
 function answer(title, record, tone) {
   const failed = record.score === undefined;
-  const verdict = failed ? "error" : `score ${+record.score.toFixed(1)}`;
+  const verdict = failed ? "error" : [`score ${+record.score.toFixed(1)}`, record.outcome?.replace("_", " ")].filter(Boolean).join(", ");
+  const read = !failed && record.read && element("small", "read", `Read as: ${record.read}`);
   const text = failed ? record.error : record.answer || element("i", "", "empty answer");
-  return element("div", `answer ${tone}`, element("small", "", `${title}: ${verdict}`), element("p", "", text));
+  return element("div", `answer ${tone}`, element("small", "", `${title}: ${verdict}`), element("p", "", text), read || null);
 }
 
 function recordCard({ sample, cell, record, clean, outcome }) {
@@ -106,8 +107,8 @@ function entriesOf(panel, cells) {
 
 function matches({ sample, cell, record, clean, outcome }, wanted) {
   const texts = [sample.id, sample.question, record.answer, record.error, clean?.answer];
-  return [["perturbation", cell.perturbation], ["strategy", cell.strategy], ["outcome", outcome]]
-    .every(([name, value]) => !wanted[name] || wanted[name] === value)
+  return [["perturbation", cell.perturbation], ["strategy", cell.strategy], ["outcome", outcome, record.outcome]]
+    .every(([name, ...values]) => !wanted[name] || values.includes(wanted[name]))
     && texts.some((text) => text?.toLowerCase().includes(wanted.text.toLowerCase()));
 }
 
