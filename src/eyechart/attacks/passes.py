@@ -71,7 +71,8 @@ class Logits(Pass):
     @classmethod
     def outputs(cls, calls: Sequence[Self], model: Differentiable) -> list[Tensor]:
         logits = model.logits([call.request for call in calls], [[call.reply] for call in calls])
-        return [only for (only,) in logits]
+        pairs = zip(calls, logits, strict=True)
+        return [call.request.deciding(model, call.reply, only) for call, (only,) in pairs]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -142,6 +142,10 @@ class Request(Call):
     def serve(cls, calls: Sequence[Self], host: Host) -> Sequence[Any]:
         return list(host.model.generate(calls))
 
+    def deciding(self, model: Any, reply: tuple[int, ...], logits: Any) -> Any:
+        """From the model's logits along a reply, those that decide it. Attacks aim at these."""
+        return logits
+
 
 @dataclass(frozen=True)
 class Attention:

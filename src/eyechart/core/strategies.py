@@ -84,7 +84,10 @@ Outcome: TypeAlias = Query | str
 
 class Strategy(Component):
     crops: ClassVar[bool] = False
-    """Whether it cuts regions out. It then needs the full image, and ends its chain."""
+    """Whether it cuts regions out. It then needs the full image, and only a strategy that
+    answers can follow it."""
+    answers: ClassVar[bool] = False
+    """Whether it gives the answer itself, and so ends its chain."""
 
     @property
     def is_control(self) -> bool:

@@ -118,7 +118,10 @@ class Builder:
     def chain(self, written: object) -> Chain:
         links = self._links(written)
         chain = Chain(tuple(links))
-        if early := [link for link in links[:-1] if link.crops]:
+        if early := [link for link in links[:-1] if link.answers]:
+            raise InputError(f"In {chain.spec}, {early[0].keyword} answers, so it must come last.")
+        asking = [link for link in links if not link.answers]
+        if early := [link for link in asking[:-1] if link.crops]:
             raise InputError(f"In {chain.spec}, {early[0].keyword} crops, so it must come last.")
         if sum(isinstance(link, Rewriter) for link in links) > 1:
             raise InputError(f"{chain.spec} has two rewrites. A chain can have one.")
