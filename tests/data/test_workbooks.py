@@ -1,4 +1,5 @@
 import datetime as dt
+import json
 import re
 import zipfile
 from decimal import Decimal
@@ -13,6 +14,7 @@ from openpyxl.cell.rich_text import CellRichText, InlineFont, TextBlock
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from support.data_files import load, refusal
 
+import eyechart
 from eyechart.data.number_formats import shown
 from eyechart.data.table import CellError
 
@@ -235,3 +237,19 @@ def test_any_format_gives_text_or_a_reason(value, code):
         assert isinstance(shown(value, code, WINDOWS_EPOCH), str)
     except CellError as error:
         assert "as Text" in str(error)
+
+
+def test_a_workbook_and_a_folder_each_give_a_result_with_one_call(folder):
+    def model(images, prompt, system=""):
+        assert (system, prompt) == ("Be exact.", 'As {"code": ""}')
+        return json.dumps({"code": "007", "date": None, "total": "1234.50"})
+
+    def table(data):
+        asked = f'{data}:system=[Be exact.],prompt=[As {{"code": ""}}],fields=[code,total]'
+        results = eyechart.run(
+            model=model, data=asked, out=folder / data.stem / "run", progress=False
+        )
+        return results.table().query("perturbation == 'clean'")
+
+    assert table(saved(book(), folder))[["metric", "score"]].values.tolist() == [["fields", 50]]
+    assert table(folder / "img")[["metric", "errors"]].values.tolist() == [["consistency", 0]]
