@@ -21,8 +21,8 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from eyechart.core.images import Pixels, to_pixels
-from eyechart.corruptions import BUILTIN, GROUPS, Corruption
-from eyechart.corruptions.base import RandomCorruption
+from eyechart.corruptions import BUILTIN, GROUPS
+from eyechart.corruptions.base import Corruption, RandomCorruption
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.imagenet_c import reference

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from eyechart.api.extending import register as register
     from eyechart.api.images import corrupt as corrupt
     from eyechart.api.images import perturb as perturb
-    from eyechart.api.merging import merge as merge
     from eyechart.api.results import Results as Results
     from eyechart.api.results import load as load
     from eyechart.api.running import dry_run as dry_run
+    from eyechart.api.running import merge as merge
     from eyechart.api.running import rescore as rescore
     from eyechart.api.running import run as run
     from eyechart.api.scores import Score as Score
@@ -27,9 +27,8 @@ _EXPORTS = {
     "api.comparing": ("compare",),
     "api.extending": ("register",),
     "api.images": ("corrupt", "perturb"),
-    "api.merging": ("merge",),
     "api.results": ("Results", "load"),
-    "api.running": ("dry_run", "rescore", "run"),
+    "api.running": ("dry_run", "merge", "rescore", "run"),
     "api.scores": ("Score", "score"),
     "core.errors": ("EyechartError", "InputError"),
 }

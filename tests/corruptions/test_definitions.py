@@ -5,7 +5,7 @@ import pytest
 from support.imagenet_c import reference
 from support.scenes import TRANSFORMS, applied, corrupted, gaps, scene
 
-from eyechart.corruptions import GROUPS, fog, glass, tiles
+from eyechart.corruptions import GROUPS, blur, tiles, weather
 
 NOT_PIXEL_BY_PIXEL = {*GROUPS["noise"], "frost"}
 DEFINED = [name for name in GROUPS["imagenet_c"] if name not in NOT_PIXEL_BY_PIXEL]
@@ -21,7 +21,7 @@ def gaps_from_definition(name, pixels, severity):
 @pytest.mark.parametrize("name", DEFINED)
 def test_follows_the_definition_across_tile_borders(name, severity, monkeypatch):
     monkeypatch.setattr(tiles, "_MAX_SIDE", 37)
-    monkeypatch.setattr(glass, "_BAND_PIXELS", 900)
+    monkeypatch.setattr(blur, "_BAND_PIXELS", 900)
     found = gaps_from_definition(name, scene(75, 101), severity)
     assert found.max() <= 1
     assert found.mean() < 0.05  # Rounding in place of truncation would give 0.5.
@@ -64,11 +64,11 @@ def test_fog_made_only_under_the_image_is_a_part_of_the_whole_map(shape, monkeyp
     def coarse_noise(random, size, reach):
         return random.uniform(-reach, reach, size) if reach > 2**-15 else 0
 
-    monkeypatch.setattr(fog, "uniform", coarse_noise)
-    part = fog._plasma(np.random.default_rng(0), *shape, decay=2)
-    monkeypatch.setattr(fog, "_WHOLE_LEVELS", 99)
+    monkeypatch.setattr(weather, "uniform", coarse_noise)
+    part = weather._plasma(np.random.default_rng(0), *shape, decay=2)
+    monkeypatch.setattr(weather, "_PLASMA_WHOLE_LEVELS", 99)
     np.testing.assert_allclose(
-        part, fog._plasma(np.random.default_rng(0), *shape, decay=2), atol=1e-6
+        part, weather._plasma(np.random.default_rng(0), *shape, decay=2), atol=1e-6
     )
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from support.scenes import TRANSFORMS, applied, corrupted, scene
 
-from eyechart.corruptions import GROUPS, frost
+from eyechart.corruptions import GROUPS, weather
 from eyechart.corruptions.base import RandomCorruption
 
 ALL = GROUPS["imagenet_c"]
@@ -67,10 +67,10 @@ def test_the_thread_count_changes_no_byte(name, set_threads):
     pixels = scene(613, 1021)
     for severity in (1, 3, 5):
         set_threads(1)
-        frost._texture.cache_clear()
+        weather._frost_texture.cache_clear()
         alone = corrupted(name, pixels, severity)
         set_threads(5)
-        frost._texture.cache_clear()
+        weather._frost_texture.cache_clear()
         assert np.array_equal(corrupted(name, pixels, severity), alone)
 
 

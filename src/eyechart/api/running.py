@@ -1,11 +1,12 @@
-"""Running a study, and scoring a finished one again."""
+"""What writes to a run folder: running a study, scoring it again, and joining runs."""
 
 import logging
 import re
 import shlex
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from eyechart.api.results import Results, load
 from eyechart.core.code_identity import running_code
 from eyechart.core.errors import InputError
 from eyechart.core.keys import key_of
-from eyechart.core.metrics import CONSISTENCY, JudgedMetric
+from eyechart.core.metrics import CONSISTENCY, JudgedMetric, RuleMetric, SelfReferencedMetric
 from eyechart.core.models import Runtime
 from eyechart.core.records import RunData
 from eyechart.engine.checks import read_inputs
@@ -25,6 +26,7 @@ from eyechart.engine.units import RunSettings
 from eyechart.engine.worker import Executor
 from eyechart.executors import open_executor
 from eyechart.report.outputs import REPORT, check_output
+from eyechart.store.merging import merge_stores
 from eyechart.store.schema import database_of
 from eyechart.store.writer import Store, check_writable, rehearsing, writing
 from eyechart.study.builder import Builder
@@ -205,3 +207,35 @@ def folder_of(study: Study) -> Path:
     )
     name = re.sub(r"[^\w.-]+", "-", labels[0].split("/")[-1])[:48].strip(".-")
     return Path("runs", f"{name}-{key[:6]}")
+
+
+def merge(
+    *folders: str | Path, out: str | Path, prefer_first: bool = False, report: bool = True
+) -> Results:
+    """Join runs into a new folder, or refuse if they conflict. No model or judge is called."""
+    target = Path(out).expanduser()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} exists already. Merge into a new folder.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".merging-") as scratch:
+        merged = Path(scratch, "run")
+        merged.mkdir()
+        merge_stores([Path(folder).expanduser() for folder in folders], merged, prefer_first)
+        _score_the_union(merged)
+        merged.replace(target)
+    results = load(target)
+    if report:
+        results.report()
+    return results
+
+
+def _score_the_union(folder: Path) -> None:
+    """The best constant answer, and weights from the sample, depend on all the samples."""
+    with writing(folder) as store:
+        for data, spec in store.metrics().items():
+            with suppress(InputError):  # A plug-in metric that is not loaded keeps its scores.
+                metric = Builder().metric(spec)
+                if isinstance(metric, SelfReferencedMetric):  # Another clean reply may be kept.
+                    store.scores(data).forget()
+                if isinstance(metric, RuleMetric):
+                    Scoring(store, data, metric, RunSettings()).score_by_rule()

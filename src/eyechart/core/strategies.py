@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -78,10 +78,6 @@ class Query:
         return random_for([self.seed_key, *purpose])
 
 
-Outcome: TypeAlias = Query | str
-"""The next query, or the answer itself from a strategy that has asked the model on its own."""
-
-
 class Strategy(Component):
     crops: ClassVar[bool] = False
     """Whether it cuts regions out. It then needs the full image, and only a strategy that
@@ -98,7 +94,8 @@ class Strategy(Component):
         """Raise InputError if it cannot run on this model or data."""
 
     @abstractmethod
-    def apply(self, query: Query) -> Outcome | Steps[Outcome]: ...
+    def apply(self, query: Query) -> Query | str | Steps[Query | str]:
+        """The next query, or the answer itself if it has asked the model on its own."""
 
 
 class Rewriter(Strategy):

@@ -1,17 +1,14 @@
 """ImageNet-C's 19 corruptions at any image size, the defects of real pictures, and controls."""
 
 from eyechart.corruptions.base import Corruption
-from eyechart.corruptions.blur import DefocusBlur, GaussianBlur, MotionBlur, ZoomBlur
+from eyechart.corruptions.blur import DefocusBlur, GaussianBlur, GlassBlur, MotionBlur, ZoomBlur
 from eyechart.corruptions.colour import Brightness, Contrast, Saturate
 from eyechart.corruptions.controls import Blank, L2Noise, Repeat, UniformNoise
 from eyechart.corruptions.defects import DEFECTS
 from eyechart.corruptions.digital import JpegCompression, Pixelate
 from eyechart.corruptions.elastic import ElasticTransform
-from eyechart.corruptions.fog import Fog
-from eyechart.corruptions.frost import Frost
-from eyechart.corruptions.glass import GlassBlur
 from eyechart.corruptions.noise import GaussianNoise, ImpulseNoise, ShotNoise, SpeckleNoise
-from eyechart.corruptions.weather import Snow, Spatter
+from eyechart.corruptions.weather import Fog, Frost, Snow, Spatter
 
 _IMAGENET_C: tuple[type[Corruption], ...] = (
     GaussianNoise,
@@ -34,20 +31,13 @@ _IMAGENET_C: tuple[type[Corruption], ...] = (
     Spatter,
     Saturate,
 )
-_PAPER_A = (
-    GaussianNoise,
-    ShotNoise,
-    ImpulseNoise,
-    DefocusBlur,
-    ZoomBlur,
-    Pixelate,
-    ElasticTransform,
-    Contrast,
-)
 
 BUILTIN = (*_IMAGENET_C, *DEFECTS, Blank, Repeat, L2Noise, UniformNoise)
 GROUPS: dict[str, tuple[str, ...]] = {
-    "common8": tuple(one.keyword for one in _PAPER_A),
+    "common8": (  # Paper A's.
+        *("gaussian_noise", "shot_noise", "impulse_noise", "defocus_blur", "zoom_blur"),
+        *("pixelate", "elastic_transform", "contrast"),
+    ),
     "imagenet_c": tuple(one.keyword for one in _IMAGENET_C),
     **{
         group: tuple(one.keyword for one in _IMAGENET_C if one.group == group)
@@ -70,5 +60,3 @@ GROUPS: dict[str, tuple[str, ...]] = {
     ),
 }
 """In a mixture, the links without a value of their own take the group's severity."""
-
-__all__ = ["BUILTIN", "GROUPS", "Corruption"]
