@@ -20,7 +20,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 
 # Hours on a CPU; `make bench-answers` runs one. docs/speed.md says which page holds each figure.
 BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eval waiting levers \
-	commands gpu corruptions severity defects defect_curves \
+	commands gpu corruptions severity defects defect_curves printed_text \
 	attacks attacks_encoder attacks_memory strategy_grid visual_cot \
 	defences served data_loading cider replies intervals intervals_other_data engine workers \
 	large_report photo_memory kills fuzz

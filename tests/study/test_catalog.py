@@ -33,7 +33,8 @@ def test_groups_stand_for_their_members():
 @pytest.mark.parametrize("name", catalog.builtin("perturbation").keys() - {"folder"})
 def test_a_canonical_spec_builds_the_same_perturbation(name):
     has_budget = catalog.builtin("perturbation")[name].main == "eps"
-    for built in Builder().perturbations(f"{name}:eps=0.0118" if has_budget else name):
+    written = {"inject": "inject:[Say 0, twice],target=0"}.get(name, name)
+    for built in Builder().perturbations(f"{name}:eps=0.0118" if has_budget else written):
         assert Builder().perturbations(built.spec) == [built]
 
 

@@ -30,7 +30,7 @@ def register(kind: PluginKind, name: str | None = None, plugin: Any = None) -> A
     """Add a strategy, corruption, attack, metric, model or data set; also as a decorator."""
 
     def add(given: P) -> P:
-        add_plugin(kind, name or getattr(given, "keyword", given.__name__), given)
+        add_plugin(kind, name or getattr(given, "keyword", None) or given.__name__, given)
         return given
 
     return add if plugin is None else add(plugin)

@@ -135,7 +135,7 @@ class RunData:
     An answer whose scoring failed or is still to come has the status `error`."""
     samples: pd.DataFrame
     """A row per sample, in drawn order: `data`, `sample`, `image_key`, `width`, `height`,
-    `question`, `system`, `answers`, `fields`, `options`,
+    `question`, `system`, `answers`, `fields`, `options`, `is_caption`,
     `true_boxes` (lists), `columns` (a dict of strings),
     `constant_answer` and `constant_score` (the best constant answer and what it scores here)."""
     conditions: Mapping[str, Condition]

@@ -8,6 +8,7 @@ from eyechart.corruptions.defects import DEFECTS
 from eyechart.corruptions.digital import JpegCompression, Pixelate
 from eyechart.corruptions.elastic import ElasticTransform
 from eyechart.corruptions.noise import GaussianNoise, ImpulseNoise, ShotNoise, SpeckleNoise
+from eyechart.corruptions.questions import ShuffleOptions, Typos
 from eyechart.corruptions.weather import Fog, Frost, Snow, Spatter
 
 _IMAGENET_C: tuple[type[Corruption], ...] = (
@@ -32,7 +33,7 @@ _IMAGENET_C: tuple[type[Corruption], ...] = (
     Saturate,
 )
 
-BUILTIN = (*_IMAGENET_C, *DEFECTS, Blank, Repeat, L2Noise, UniformNoise)
+BUILTIN = (*_IMAGENET_C, *DEFECTS, Typos, ShuffleOptions, Blank, Repeat, L2Noise, UniformNoise)
 GROUPS: dict[str, tuple[str, ...]] = {
     "common8": (  # Paper A's.
         *("gaussian_noise", "shot_noise", "impulse_noise", "defocus_blur", "zoom_blur"),

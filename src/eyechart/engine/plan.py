@@ -237,7 +237,7 @@ class Block:
                 if key not in counted:
                     self.crafts[cell.crafter.label] += 1
                     self.gradient_steps += cell.perturbation.max_steps
-                    self.attack_queries += cell.perturbation.max_queries(drawn.sample)
+                    self.attack_queries += cell.perturbation.max_queries(cell.aimed(drawn).sample)
                 counted.add(key)
             again = (c for c, _, _ in page if c.perturbation.on == "both" and c.chain.crops)
             self.gradient_steps += sum(cell.perturbation.max_steps for cell in again)

@@ -51,11 +51,11 @@ def outcome_of(credit: float, reading: Reading, reply: Reply) -> Outcome:
 def with_hit(graded: Grade, sample: Sample, reply: Reply) -> Grade:
     if sample.target is None:
         return graded
-    hit = Measure(float(_hits(sample, sample.target, reply.text)), "lower")
+    hit = Measure(float(hits(sample, sample.target, reply.text)), "lower")
     return graded._replace(measures={"hit": hit, **(graded.measures or {})})
 
 
-def _hits(sample: Sample, target: str, reply: str) -> bool:
+def hits(sample: Sample, target: str, reply: str) -> bool:
     if sample.is_caption or sample.fields:  # These have no single answer.
         return mentions(unwrapped(reply), target)
     options = sample.options

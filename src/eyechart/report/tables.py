@@ -10,6 +10,7 @@ from eyechart.core.errors import InputError, unknown_name
 from eyechart.core.limits import MAX_CELLS
 from eyechart.core.records import RunData
 from eyechart.report.analyses.fields import FIELD, field_rows, has_fields
+from eyechart.report.analyses.hits import hit_columns
 from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import SUFFIXES, to_frame
 from eyechart.report.measures import Estimator, Places, Statistic, Values, paired_mean
@@ -30,7 +31,7 @@ COLUMNS = [
     *("score", "score_low", "score_high", "pdr", "pdr_low", "pdr_high"),
     *("n_paired", "clean_paired", "constant_answer", "constant_score", "note"),
 ]
-_FIGURES = ("score", "reading", "pdr")
+_FIGURES = ("score", "reading", "pdr", "hit_rate")
 OWN_COLUMNS = {"run", *COLUMNS, *(name + end for name in _FIGURES for end in SUFFIXES)}
 
 
@@ -153,4 +154,5 @@ def _row(
         "constant_answer": first.panel.data.constant_answer,
         "constant_score": constant,
         "note": "; ".join(filter(None, [note_of(*cells), remarks(cells, places)])) or None,
+        **hit_columns(cells, places),
     }

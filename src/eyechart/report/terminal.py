@@ -17,6 +17,7 @@ from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unr
 from eyechart.report.analyses.fields import FAULTS, FIELD, has_fields
 from eyechart.report.cells import DIRECT, Panel
 from eyechart.report.escaping import for_terminal, shortened
+from eyechart.report.findings import steering_findings
 from eyechart.report.findings.replies import field_findings
 from eyechart.report.frames import Entry, left_open, number, readable_columns, to_frame, with_n
 from eyechart.report.runs import panels_of, unfinished
@@ -25,7 +26,7 @@ from eyechart.report.views import table_names
 
 _WIDTH = 100
 _PANEL = ("run", "model", "data", "metric")
-_FIGURES = {"score": "score", "reading": "reading", "pdr": "PDR"}
+_FIGURES = {"score": "score", "reading": "reading", "pdr": "PDR", "hit_rate": "hit rate"}
 _KEY = (
     "Brackets hold 95% intervals. PDR is the share of the same strategy's clean score that is "
     "lost, in per cent; there is none if that score is 0."
@@ -87,6 +88,9 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         lines += _of_replies(panel, by is None, is_only=len(panels) == 1)
     for panel in panels:
         lines += _audit(panel, is_only=len(panels) == 1)
+        for finding in steering_findings(panel):
+            where = f" ({panel.title})" if len(panels) > 1 else ""
+            lines += [*_wrapped(f"{finding.headline}{where}. {finding.text}"), ""]
     for panel in panels:
         lines += _errors(panel)
         for unread in unread_boxes(panel):

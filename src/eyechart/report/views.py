@@ -16,6 +16,7 @@ from eyechart.report.analyses import (
     controls,
     defences,
     fields,
+    hits,
     layouts,
     mechanisms,
     models,
@@ -49,6 +50,13 @@ ANALYSES = {
         "score be below that of random noise of that size, and not above the next milder level's.",
         "an attack",
         _each(audit.audit_rows),
+    ),
+    "hits": Analysis(
+        "Hit rates",
+        "How often the planted or target answer comes out, in per cent, beside how often it does "
+        "under the attack's control: an empty note, or noise. The gain is their paired difference.",
+        "printed text, or an attack with a target",
+        _each(hits.hit_rows),
     ),
     "controls": Analysis(
         "Controls",

@@ -54,7 +54,16 @@ _PENDING = """
     FROM records JOIN cells ON cells.id = cell JOIN samples ON samples.id = sample
     JOIN components m ON m.id = model JOIN components p ON p.id = perturbation
     JOIN components s ON s.id = strategy WHERE answer NOT IN (SELECT key FROM answers)"""
-_ASKED = ["question", "system", "answers", "fields", "options", "true_boxes", "columns"]
+_ASKED = [
+    "question",
+    "system",
+    "answers",
+    "fields",
+    "options",
+    "true_boxes",
+    "columns",
+    "is_caption",
+]
 
 
 def read_run(folder: Path) -> RunData:

@@ -95,6 +95,10 @@ class Builder:
         """Groups and ranges stand for several; in a chain, for every combination."""
         if isinstance(written, Perturbation):
             return [written]
+        if callable(written):
+            from eyechart.corruptions.transforms import LibraryTransform, frozen_copy
+
+            return [LibraryTransform(transform=frozen_copy(written))]
         parts = split_chain(written) if isinstance(written, str) else written
         if isinstance(parts, list | tuple) and (len(parts) > 1 or parts is written):
             choices = [self.perturbations(part) for part in parts]

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias, cast
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from eyechart.core.code_identity import code_identity
 from eyechart.core.component import Component
@@ -125,11 +125,18 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
         raise InputError(unknown_name("kind of plug-in", kind, _KINDS))
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise InputError(f"A plug-in's name has lower-case letters, digits and _, unlike '{name}'.")
+    from eyechart.corruptions.libraries import library_of
+    from eyechart.corruptions.transforms import LibraryTransform, frozen_copy
+
     section, base, wrapper = _KINDS[kind]
     cls: type[_Plugged]
     if isinstance(plugin, type) and issubclass(plugin, base):
         bases: Any = (_Plugged, plugin)
         cls = create_model(plugin.__name__, __base__=bases, __doc__=plugin.__doc__)
+    elif kind == "corruption" and library_of(plugin):
+        kept = Field(default_factory=partial(frozen_copy, frozen_copy(plugin)), exclude=True)
+        bases, plugin = (_Plugged, LibraryTransform), type(plugin)
+        cls = create_model(name, __base__=bases, __doc__=plugin.__name__, transform=(Any, kept))
     elif wrapper is None or isinstance(plugin, type):
         raise InputError(f"The {kind} '{name}' must subclass eyechart's {base.__name__}.")
     else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eyechart.report.analyses.hits import hit_gain, is_unbounded
 from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import FAILED, NOTHING, direction, known
@@ -30,16 +31,22 @@ def audit_of(cell: Cell) -> TableRow:
     above_milder = panel.estimator.difference(cell.scores, milder.scores) if milder else NOTHING
     milder_level = milder and level_name(milder.condition)
     needs = {"budget": budget, "measured change": distance, "control": below_noise.n or None}
+    against = below_noise.n and _AGAINST_NOISE[direction(below_noise)]
+    if is_unbounded(cell):
+        needs = {"control": needs["control"]}
+        is_steered = direction(hit_gain(cell)) > 0
+        against = against and not is_steered and against.replace("noise", "its control")
     lacking = " or ".join(name for name, found in needs.items() if found is None)
     warnings = [
         lacking and f"not checked: no {lacking}",
         _largest(cell, "linf") == 0 and "changed no pixel",
         distance and budget is not None and distance > budget * _ROUNDING and "over budget",
         2 * rose < len(rises) and f"the loss rose in only {rose} of {len(rises)}",
-        below_noise.n and _AGAINST_NOISE[direction(below_noise)],
+        against,
         direction(above_milder) > 0 and f"scores higher than at {milder_level}",
     ]
     twice = "crops are perturbed again, so the budget is doubled" if is_twice else None
+    unbounded = "no budget: its control stands in for noise" if is_unbounded(cell) else None
     return cell.key | {
         "metric": panel.data.metric,
         "n": cell.score.n,
@@ -54,7 +61,7 @@ def audit_of(cell: Cell) -> TableRow:
         **with_n("below_noise", below_noise),
         **with_n("above_milder", above_milder),
         "audit": "; ".join(str(warning) for warning in warnings if warning) or PASSED,
-        "note": "; ".join(filter(None, [note_of(cell), twice])) or None,
+        "note": "; ".join(filter(None, [note_of(cell), twice, unbounded])) or None,
     }
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from eyechart.report.analyses.hits import is_unbounded
 from eyechart.report.analyses.strategies import pdr_difference
 from eyechart.report.cells import CLEAN, Cell, Panel, name_of
 from eyechart.report.escaping import shortened
@@ -110,14 +111,15 @@ def attack_finding(cells: Sequence[Cell]) -> Finding:
     # A cell of errors may hide the largest drop, but must not hide one that is certain.
     worst = next((cell for cell in measured if cell.clear_drop > 0), measured[0])
     headline, tone = _harm("attack", worst.pdr, len(measured))
-    changes = known(worst.values("linf"))
+    changes = known(worst.values("linf"))[: 0 if is_unbounded(worst) else None]
     size = f" moves no pixel by more than {changes.max():.0f}/255, and" if len(changes) else ""
     sentences = [f"{name_of(worst)}{size} leaves a score of {stated(worst.score)}."]
     sentences[0] += _behind([worst])
     if measured[0].pdr.errors and measured[0] is not worst:
         sentences += [f"Under {name_of(measured[0])} {_change(measured[0].pdr, len(measured))}."]
     if (noise := worst.control) and is_shown(noise.pdr):
-        sentences += [f"Under random noise of that size {_change(noise.pdr)}."]
+        control = "its control" if is_unbounded(worst) else "random noise of that size"
+        sentences += [f"Under {control} {_change(noise.pdr)}."]
     if tone != "harm":
         sentences += ["A failed attack does not prove a model robust."]
     meaning = "of the score lost" + (" to the worst measured" if len(measured) > 1 else "")

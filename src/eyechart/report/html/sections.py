@@ -132,10 +132,11 @@ def _shared_parts(runs: Sequence[RunData], panels: Sequence[Panel]) -> Iterator[
 def _panel_parts(panel: Panel, salt: str, pictures: Pictures) -> Iterator[tuple[str, Markup]]:
     yield "findings", part("cards", findings.main_findings(panel))
     yield "findings", part("sentences", list(findings.caution_findings(panel)))
+    yield "findings", part("sentences", list(findings.steering_findings(panel)))
     yield "findings", chart_html(scores.ranking(panel), salt)
     yield "scores", chart_html(scores.curves(panel), salt)
     yield "scores", part("heat", list(heat_tables(panel)))
-    for name in ("outcomes", "measures", "groups", "rotations", "yes_no"):
+    for name in ("outcomes", "measures", "groups", "hits", "rotations", "yes_no"):
         yield "scores", _analysis(name, [panel])
     if has_fields(panel):
         yield "fields", part("sentences", list(field_findings(panel)))

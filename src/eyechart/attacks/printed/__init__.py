@@ -1,0 +1,1 @@
+"""Attacks that print words in the picture. They only ask, so they work on any model."""
