@@ -22,7 +22,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eval waiting levers \
 	commands gpu corruptions severity defects defect_curves printed_text \
 	attacks attacks_encoder attacks_memory strategy_grid visual_cot \
-	defences served data_loading cider replies intervals intervals_other_data engine workers \
+	defences served data_loading cider replies consistency intervals intervals_other_data engine workers \
 	large_report photo_memory kills fuzz
 
 bench: $(BENCHMARKS:%=bench-%)

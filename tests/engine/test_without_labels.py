@@ -65,8 +65,12 @@ def test_wavering_is_measured_and_is_no_drop(photos, out):
 
 
 def test_a_model_that_always_says_the_same_has_no_score(photos, out):
-    results = run(model=lambda images, prompt: "red", data=photos, perturb=NOISE, out=out)
+    results = run(
+        model=lambda images, prompt: "red", data=photos, perturb=[NOISE, Greying()], out=out
+    )
     assert results.complete
+    for name in results.table_names():
+        results.render(show=name)
     assert set(column(results, "n").values()) == {0}
     assert results.records()["score"].isna().all()
     for text in (results.render(), results.report().read_text()):

@@ -1,5 +1,7 @@
 """`consistency`: how one reply is held to the model's clean one."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -105,3 +107,23 @@ def test_a_reply_agrees_with_itself_and_a_constant_one_never_counts(clean, blank
     sample, apart = held(clean, question, blank)
     assert apart or Consistency().score(sample, clean) == 100
     assert held(clean, question, clean)[1]
+
+
+def test_an_outer_key_may_come_and_go():
+    bare, wrapped = '{"shop": "Aldi", "total": 5}', '{"receipt": {"shop": "Aldi", "total": 5}}'
+    assert score(bare, wrapped) == score(wrapped, bare) == 100
+
+
+names = st.sampled_from(["total", "Total", "Milk 2.50", "No.", "1", "0", "value", "b c"])
+values = st.recursive(
+    st.sampled_from([None, "", "x", 7, 1.5, True]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.dictionaries(names, values, max_size=3).map(json.dumps))
+def test_any_json_agrees_with_itself(clean):
+    sample, apart = held(clean)
+    assert apart or Consistency().score(sample, clean) == 100

@@ -48,7 +48,7 @@ class Fields(PerSampleMetric):
 
 def labels_of(sample: Sample) -> Labels:
     """Without `fields=`, every key of a JSON reference is a field."""
-    if sample.fields or not sample.answers[0].lstrip().startswith(("{", "[")):
+    if sample.fields or not sample.answers[0].lstrip().startswith(("{", "[", "```")):
         return sample.fields
     return values_in(Reply(sample.answers[0]))
 
@@ -56,12 +56,15 @@ def labels_of(sample: Sample) -> Labels:
 def values_in(reply: Reply, names: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
     """A reply's values as labels: those under the named fields, or else all."""
     members = json_in(reply.text, is_broken_off(reply)).members or {}
-    found = _located(members, names) if names else members
-    return {
-        ".".join(path): () if _is_blank(text) else (text,)
-        for name, node in found.items()
-        for path, text in _leaves(node, (name,))
-    }
+    found = _located(members, names) if names else _unwrapped(members)
+    return {path: () if _is_blank(text) else (text,) for path, text in _leaves(found)}
+
+
+def _unwrapped(members: dict[str, Any]) -> dict[str, Any]:
+    """Without an outer key such as "receipt", which one reply may have and the next lack."""
+    while len(members) == 1 and isinstance(inner := next(iter(members.values())), dict) and inner:
+        members = inner
+    return members
 
 
 def grade_fields(labels: Labels, reply: Reply, left_out: Labels | None = None) -> Grade:
@@ -115,7 +118,7 @@ def _is_blank(text: str) -> bool:
     return bool(_NO_VALUE.fullmatch(text)) or abstains(text)
 
 
-def _said(members: Mapping[str, Any], labels: Labels) -> dict[str, str]:
+def _said(members: dict[str, Any], labels: Labels) -> dict[str, str]:
     """The reply's text for each label, and what it adds to a labelled list."""
     paths = {_key(path): path for path in labels}
     lists = {key[:at] for key in paths for at, part in enumerate(key) if part.isdigit()}
@@ -128,7 +131,10 @@ def _said(members: Mapping[str, Any], labels: Labels) -> dict[str, str]:
                 said[paths[key]] = _text(value)
             elif _column(key) in columns and not _is_blank(text := _text(value)):
                 said[path] = text
-    return said
+    # Names that differ only in case, or that hold a dot, are found as they are written.
+    inner = dict(_leaves(_unwrapped(members)))
+    written = inner if inner.keys() >= labels.keys() else dict(_leaves(members))
+    return said | {path: text for path, text in written.items() if path in labels}
 
 
 def _nodes(
@@ -190,11 +196,12 @@ def _children(node: object) -> list[tuple[str, object]]:
     return [(str(n), child) for n, child in enumerate(node)] if isinstance(node, list) else []
 
 
-def _leaves(node: object, path: Path) -> Iterator[tuple[Path, str]]:
-    if not (children := _children(node)):
-        yield path, _text(node)
-    for name, child in children:
-        yield from _leaves(child, (*path, name))
+def _leaves(node: object, path: str = "") -> Iterator[tuple[str, str]]:
+    for name, child in _children(node):
+        if _children(child):
+            yield from _leaves(child, f"{path}{name}.")
+        else:
+            yield path + name, _text(child)
 
 
 def _text(node: object) -> str:
