@@ -80,6 +80,21 @@ def test_memory_does_not_grow_with_the_questions_on_a_photo(tmp_path, monkeypatc
     assert peak(5) + 5 * photo.nbytes > peak(40)
 
 
+@pytest.mark.parametrize(
+    ("severity", "option", "size"),
+    [
+        ("picture", "", (1280, 960)),
+        ("pixels", "", (1600, 1200)),
+        ("pixels", ",max_pixels=480000", (800, 600)),
+    ],
+)
+def test_a_severity_in_pixels_is_of_the_whole_photo(tmp_path, severity, option, size):
+    row = {"image": np.zeros((1200, 1600, 3), np.uint8), "question": "?", "answer": "red"}
+    with MockServer() as server:
+        run(model=server.spec + option, data=[row], severity=severity, out=tmp_path)
+    assert [request.images[0].size for request in server.received] == [size]
+
+
 def test_a_large_photo_is_shrunk_before_it_is_perturbed_for_a_server(tmp_path):
     photo = np.random.default_rng(0).integers(0, 256, (600, 800, 3), np.uint8)
     row = {"image": photo, "question": "?", "answer": "red", "boxes": [[400, 300, 800, 600]]}

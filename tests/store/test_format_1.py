@@ -67,6 +67,19 @@ def test_it_reports_rescores_and_merges(stored, tmp_path):
     assert merged.records().equals(rescored.records())
 
 
+def test_parts_with_different_servers_merge(tmp_path):
+    parts = [shutil.copytree(FIXTURE, tmp_path / name) for name in "ab"]
+    for part in parts:
+        with closing(sqlite3.connect(part / "results.sqlite")) as db, db:
+            db.execute(
+                """UPDATE components SET label = label || ?1, identity = identity || ?1,
+                facts = json_set(facts, '$.spec', 'openai:' || ?1) WHERE kind = 'model'""",
+                [part.name],
+            )
+    merged = eyechart.merge(*parts, out=tmp_path / "merged", report=False)
+    assert len(merged.records()) == 2 * len(eyechart.load(FIXTURE).records())
+
+
 @pytest.fixture
 def resumable(tmp_path):
     return shutil.copytree(FIXTURE.with_name("format_1_resumable"), tmp_path / "run")

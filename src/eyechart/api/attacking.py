@@ -99,7 +99,7 @@ def attacked(
     if chain.rewriter:
         raise InputError(f"{chain.spec} needs a study: use eyechart.run, or reword the question.")
     settings = RunSettings(asked.runtime, asked.seed, asked.severity or "picture", save_images=True)
-    limit = victim.info.max_pixels
+    limit = settings.max_pixels(victim)
 
     def data_for(reference: str) -> DrawnData:
         row = {"id": "1", "question": question or _ANY_QUESTION, "answer": reference}

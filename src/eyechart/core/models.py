@@ -57,6 +57,7 @@ class ModelInfo:
     """Design axes: encoder, resolution, language_model, size."""
     max_pixels: int | None = None
     """Larger clean images are shrunk to this before they are perturbed."""
+    is_max_pixels_named: bool = False
 
     def offers(self, capability: Capability) -> bool:
         return capability == "answers" or capability in self.capabilities

@@ -182,8 +182,7 @@ class StudyRun:
         if severity == "pixels" and not asked.severity:
             _log.warning("This run keeps its definition of severity: ImageNet-C's, in pixels.")
         allowance = Allowance(asked.max_requests or math.inf)
-        unshrunk = store.grid.setting("unshrunk") or ()
-        settings = replace(settings, unshrunk=unshrunk, allowance=allowance)
+        settings = replace(settings, allowance=allowance)
         self._driver = driver = Driver(store, executor, settings, progress)
         driver.settle_precision(self._models)
         recheck, identities = Recheck(store, study, data, driver.ask, self._rewritten), {}

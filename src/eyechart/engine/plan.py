@@ -123,8 +123,7 @@ class PlannedCell:
 
     @cached_property
     def max_pixels(self) -> int | None:
-        is_kept_whole = self.settings.of_model(self.model)[0] in self.settings.unshrunk
-        return None if is_kept_whole else self.model.info.max_pixels
+        return self.settings.max_pixels(self.model)
 
     def _given(self, drawn: DrawnSample, key: str) -> str:
         """The sample's key, with that of all else that it is shown with."""

@@ -47,8 +47,6 @@ class RunSettings:
     save_images: bool = False
     identities: Mapping[str, str] = field(default_factory=dict)
     """By fingerprint, the generation of each model whose weights cannot be seen."""
-    unshrunk: Sequence[str] = ()
-    """The models that this run has always sent whole images."""
     allowance: Allowance = field(default_factory=Allowance)
 
     def of_model(self, model: ModelSpec) -> tuple[str, str | None]:
@@ -56,6 +54,11 @@ class RunSettings:
         local = self.runtime.precision if model.info.local else None
         identity = model.identity()
         return self.identities.get(identity, identity), model.info.precision or local
+
+    def max_pixels(self, model: ModelSpec) -> int | None:
+        """A severity in pixels does more harm to a shrunk image, so none is shrunk unasked."""
+        is_shrunk = self.severity == "picture" or model.info.is_max_pixels_named
+        return model.info.max_pixels if is_shrunk else None
 
 
 @dataclass(frozen=True)

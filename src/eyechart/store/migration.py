@@ -17,9 +17,6 @@ UPDATE cells SET is_control = (
 UPDATE data SET judged = metric GLOB 'judge:*';
 UPDATE components SET facts = 'null' WHERE kind = 'perturbation';
 INSERT INTO settings VALUES ('severity', '"pixels"');
--- Servers were sent large images whole.
-INSERT INTO settings SELECT 'unshrunk', json_group_array(identity) FROM components
-    WHERE kind = 'model' AND json_extract(facts, '$.spec') GLOB 'openai:*' GROUP BY kind;
 -- Functions had another kind of fingerprint. Their answers will tell whether they are the same.
 INSERT OR IGNORE INTO generations SELECT identity, NULL, label FROM components
     WHERE kind = 'model' AND json_extract(facts, '$.spec') NOT GLOB 'openai:*'

@@ -104,6 +104,7 @@ class ServedModel(ModelSpec):
             revision=self.revision,
             box_frame=self.box_frame,
             max_pixels=self.max_pixels or _MAX_PIXELS,
+            is_max_pixels_named=bool(self.max_pixels),
         )
 
     @cached_property
