@@ -25,11 +25,12 @@ from eyechart.metrics import Anls, Contains, Exact
 from eyechart.metrics.reading import is_right, read, reading_of
 
 CORPUS = Path(__file__).resolve().parents[1] / "tests" / "metrics" / "replies.jsonl"
+SETS = ["held_out", "tuning", "later", "independent", "independent_later"]
 HOSTILE = [
     "a ", "A ", "A. ", "A, ", "1 ", "1,", "9", " ", "\n", "(", '"', "cat ", "cat or ", "not ",
     "no ", "one hundred ", "<think>", "<answer>", "\\boxed{", "answer: ", "1 May ", "red, ",
     "Xx Yy, ", "I cannot tell. ", "wait, ", "猫", "*", "_", "$", "1;", "\\text{",
-    "one, ", "it is ", "I ", "A. x\nB. y\n",
+    "one, ", "it is ", "I ", "A. x\nB. y\n", "12 ", "~~", "a1-", "it is a x in a cat ",
 ]  # fmt: skip
 
 
@@ -114,7 +115,7 @@ def seconds(work):
 
 def hostile_text():
     """Time that is linear in the length grows fourfold; quadratic time would grow sixteenfold."""
-    values = ("cat", "1", "1 May 2020", "red", "no", "A")
+    values = ("cat", "1", "1 May 2020", "red", "no", "A", "left", "AB-123")
     times = {}
     for piece in HOSTILE:
         texts = (f"x {piece * (size // len(piece))}x" for size in (10_000, 40_000))
@@ -150,7 +151,7 @@ def captions():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", nargs="+", help="folders that hold lmms_eval and vlmeval")
-    parser.add_argument("--half", default="held_out", choices=["held_out", "tuning", "later"])
+    parser.add_argument("--half", default="held_out", choices=SETS)
     parser.add_argument("--mistakes", action="store_true", help="list ours")
     given = parser.parse_args()
     rows = map(json.loads, CORPUS.read_text(encoding="utf-8").splitlines())

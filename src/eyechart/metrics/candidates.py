@@ -22,10 +22,20 @@ DIRECT = 2  # "It is …"
 _OPENS = 3  # The reply starts with a few words and a full stop.
 _DIRECT_ON_TOPIC = 7  # "The total is …"
 _DOUBT = -3
+_ONE_BREATH = 60  # In characters.
 
-_NOT = re.compile(r"\b(?:not?|never|\w{1,8}n't)\b")
+_NOT = re.compile(rf"\b(?:not|{phrases.DENYING_NO}|never|\w{{1,8}}n't)\b")
 _NEXT_WORD = re.compile(r" [a-z]+")
-_ADJECTIVES = re.compile(r"(?:\ban? (?:(?!(?:is|are|was|of|by|with|on|in)\b)[\w-]+ ){1,3})$")
+_ADJECTIVES = re.compile(
+    r"(?:\ban? (?:(?!(?:is|are|was|be|of|by|with|on|in|at|for|from|to|an?|the)\b)[\w-]+ ){1,3})$"
+)
+_BREAKDOWN = re.compile(r"\0 [a-z][^\0:]*: (?:\0[^:]*)?$")
+_ASKS_WHAT_IT_IS = re.compile(r"^(?:what|which) (?:\w+ ){0,3}(?:is|are) (?:this|that|it|these)\W*$")
+_NAMES_ANOTHER = re.compile(
+    r"(?:it|this|that)(?: is|'s) an? (?P<thing>\w+)[^\0]*? (?P<link>\w+) (?:an?|the) (?:\w+ )?$"
+)
+_CONTRASTS = re.compile(r" ?(?:while|whereas)\b")
+_ACKNOWLEDGES = re.compile(r"\0+, i (?:can|see|understand)\b")
 _DEED = re.compile(r" ?(?:he|she|they) \w+ (?:an? |the |his |her |their |some )?")
 _LABEL_TO_TEXT = re.compile(r"[.):]{0,2} ?-? ?\(?(?:(?:an?|the|option) )?\"?")
 _LINE_START = re.compile(r"(?:^|\n)(?:option )?\(?$")
@@ -58,10 +68,20 @@ class Candidate:
     turn: int = 0
     """Where it was stated or concluded: the last such answer holds."""
     hedges: bool = False
+    objects: bool = False
+    """Whether its clause starts with "but"."""
 
     @property
     def is_label(self) -> bool:
         return any(mention.is_label for mention in self.mentions)
+
+    def rivals(self, other: "Candidate") -> bool:
+        """Whether the reply says both in passing, and gives no more weight to this one."""
+        is_level = self.standing == other.standing == Standing.PLAIN
+        is_level &= self.is_label == other.is_label and bool(self.mentions and other.mentions)
+        is_clear = self.fit >= _DIRECT_ON_TOPIC or self.fit > other.fit + DIRECT * other.objects
+        is_near = abs(other.start - self.start) < _ONE_BREATH
+        return is_level and is_near and self.start > 0 and not is_clear
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -76,7 +96,8 @@ def candidates_in(passage: Passage) -> list[Candidate]:
     corrections = phrases.CORRECTS.finditer(passage.masked, 0, last)
     since = max((mark.start() for mark in corrections), default=0)
     kept = sorted((one for one in found if one.start >= since), key=lambda one: one.rank)[::-1]
-    if "polar" in passage.kinds and not (kept and kept[0].mentions):
+    says_neither = not (kept and kept[0].mentions) or _ACKNOWLEDGES.match(passage.masked)
+    if "polar" in passage.kinds and says_neither:
         return list(_restated(passage))[:1] or kept
     return kept
 
@@ -97,7 +118,8 @@ def _named(passage: Passage) -> Iterator[Candidate]:
         is_free_text = not first.is_label and "text" in map(kind_of, first.values)
         fit = _fit(passage, start, end, is_free_text) + _DOUBT * first.doubt
         hedges = _offers_more(passage, start, end, is_free_text)
-        yield Candidate(start, end, group, standing, fit, turn, hedges)
+        objects = passage.clauses.before(start).lstrip().startswith("but ")
+        yield Candidate(start, end, group, standing, fit, turn, hedges, objects)
 
 
 def _goes_with(masked: str, one: Mention, other: Mention) -> bool:
@@ -129,7 +151,7 @@ def _listed(passage: Passage, groups: list[list[Mention]]) -> set[int]:
 
 def _is_dismissed(passage: Passage, start: int, end: int, is_listed: bool) -> bool:
     before, line = passage.clauses.before(start), passage.sentences.after(end)
-    is_number = passage.text[start:end].lstrip("$€£")[:1].isdigit()
+    is_number = any(map(str.isdigit, passage.text[start:end]))
     return bool(
         (is_listed and phrases.RULES_OUT.search(line) and not phrases.TICKS.search(line))
         or passage.asks(end)
@@ -155,6 +177,8 @@ def _standing(passage: Passage, group: list[Mention], is_listed: bool) -> tuple[
     before, after = passage.clauses.before(start), passage.sentences.after(end)
     clause = f"{before}\0{passage.clauses.after(end)}"
     is_aside = passage.is_aside(before) and not (is_label and before in ("(", "(option "))
+    if passage.clauses.start(start) > passage.sentences.start(start) and _CONTRASTS.match(before):
+        is_aside = False  # "Tea has 3, while milk has 5" states both.
     if phrases.CONFIRMS.match(after) or (is_listed and phrases.TICKS.search(after)):
         return Standing.STATED, start
     if is_listed:
@@ -167,12 +191,24 @@ def _standing(passage: Passage, group: list[Mention], is_listed: bool) -> tuple[
     stands_alone = _CLOSES.match(after) and not after.startswith(":")
     if opens and (is_label or stands_alone or "polar" in passage.kinds):
         return Standing.STATED, 0
-    if is_aside:
+    if is_aside or _is_detail(passage, start, end):
         return Standing.ASIDE, 0
     concludes = phrases.CONCLUDES.search(clause) or _opens_with_conclusion(passage, start)
     if concludes and passage.says_nothing(phrases.CONCLUDES.split(before)[-1]):
         return Standing.CONCLUDED, start
     return Standing.PLAIN, 0
+
+
+def _is_detail(passage: Passage, start: int, end: int) -> bool:
+    """Whether it adds to an answer: "five people: three adults", "it is a cat chasing a dog"."""
+    before, noun = passage.sentences.before(start), _NEXT_WORD.match(passage.masked, end)
+    describes = bool(noun and not passage.says_nothing(noun[0]))
+    if describes and _BREAKDOWN.search(before):
+        return True
+    other = _ASKS_WHAT_IT_IS.match(passage.question) and _NAMES_ANOTHER.search(before)
+    if not other or passage.says_nothing(other["thing"]):
+        return False
+    return describes or other["link"] not in phrases.FILLER - {"on", "at", "by", "with", "in"}
 
 
 def _opens_with_conclusion(passage: Passage, at: int) -> bool:
@@ -190,6 +226,8 @@ def _fit(passage: Passage, start: int, end: int, is_free_text: bool) -> int:
     noun = _NEXT_WORD.match(passage.masked, end)
     if noun and not passage.says_nothing(noun[0]) and not lead & phrases.VERBS:
         return fit - 1  # It describes something else, as in "the car by the red wall".
+    if noun and not is_free_text and passage.shared(noun[0]):
+        fit += 1  # It stands at the very thing that was asked about: "a green jacket".
     if not (passage.says_nothing(before) or before.endswith("= ") or _DEED.fullmatch(before)):
         return fit
     if passage.shared(before):

@@ -9,7 +9,14 @@ from typing import Literal, TypeAlias
 
 from eyechart.metrics import phrases
 from eyechart.metrics.markup import plain
-from eyechart.metrics.quantities import Date, Number, dates_in, in_digits, numbers_in
+from eyechart.metrics.quantities import (
+    Date,
+    Number,
+    dates_in,
+    grouped_digits_in,
+    in_digits,
+    numbers_in,
+)
 from eyechart.metrics.words import ARTICLES, TOKEN, respelled
 
 Kind: TypeAlias = Literal["polar", "number", "date", "colour", "letter", "text"]
@@ -21,11 +28,12 @@ _COLOURS = re.compile(
 _POLAR = re.compile(
     rf"(?:(?<![\w'-])|(?<=[是为は]))(?:(?P<yes>{phrases.YES})|{phrases.NO})"
     r"(?= ?(?:[^\w\s'-]|$|\n|- )| (?:or|and|it|there|he|she|they|the|i|because|since|but)\b)"
-    r"|^(?:(?P<sure>yes)|no(?! doubt))\b",
+    rf"|^(?:(?P<sure>yes)|{phrases.DENYING_NO})\b",
     re.IGNORECASE,
 )
 _NONE = re.compile(
-    r"\b(?:none(?! of)|nobody|no(?= [a-z])|(?:\w{1,8}n't|not)(?: \w{1,10})? any)\b|没有",
+    rf"\b(?:none(?! of)|nobody|{phrases.DENYING_NO}(?= [a-z])"
+    r"|(?:\w{1,8}n't|not)(?: \w{1,10})? any)\b|没有",
     re.IGNORECASE,
 )
 _COUNTS = re.compile(r"^$|how many|number of|多少|几", re.IGNORECASE)
@@ -45,12 +53,17 @@ _AS_A_WORD = re.compile(
 _IN_A_SENTENCE = re.compile(r"(?<=[^\W_] )")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _NTH_OPTION = re.compile(rf"\b({'|'.join(_ORDINALS)}|last) (?:option|choice)\b", re.IGNORECASE)
+_NUMBERED_OPTION = re.compile(r"\b(?:option|choice) ([1-9])(?![.,]?\d)", re.IGNORECASE)
+_LETTERED_THINGS = "vitamin hepatitis plan type grade class size gate platform"
 _NAMED_BY_LETTER = re.compile(r"\b(?!(?:is|or|and|option|choice|answer)\b)(\w+) [A-Z]\b")
 _QUOTATION = re.compile(r'(?<=[^:\[,] )"([^"\n]{1,300})"')
 _OTHER_THING = re.compile(
     r"\b(?:New|North|South|East|West) \w|(?i:\b(?:hot dog|table tennis|sea lion|guinea pig))"
 )
 _MAKES_ADJECTIVE = re.compile(r"-[a-z]")
+_CODE = r"(?<![\w/-])((?=[a-z/-]{0,40}\d)(?=[\d/-]{0,40}[a-z])\w[a-z\d/-]{4,40}+)"
+_CODE_GOES_ON = re.compile(r"[-/]?[A-Za-z\d]")
+_CODE_BEGAN = re.compile(r"[A-Za-z\d][-/]?$")
 _VERY = 3
 _ALTERNATIVES = re.compile(r"\b(\w++),? or (?:an? |the )?(\w+)")
 _CAPITALS_BEFORE = re.compile(r"\b(?!A )[A-Z]+ $")
@@ -92,11 +105,8 @@ def mentions_in(text: str, values: Sequence[str], question: str, lettered: bool)
     for value in map(_parsed, dict.fromkeys(values)):
         by_kind.setdefault(value.kind, []).append(value)
     found = list(_texts(text, by_kind["text"], question)) if "text" in by_kind else []
-    for pair in _ALTERNATIVES.findall(question.lower())[-1:] if "text" in by_kind else ():
-        # In "left or right?", the one that is no reference is the other answer on offer.
-        if len(others := set(pair) - {value.lower() for value in values}) == 1:
-            other = _Value("", "text", frozenset(others))
-            found += [Mention(one.start, one.end, frozenset()) for one in _texts(text, [other], "")]
+    if "text" in by_kind:
+        found += (Mention(*span, frozenset()) for span in _rivals(text, values, question))
     if "number" in by_kind or "date" in by_kind:
         found += _quantities(text, by_kind.get("number", []), by_kind.get("date", []), question)
     if "colour" in by_kind:
@@ -110,6 +120,27 @@ def mentions_in(text: str, values: Sequence[str], question: str, lettered: bool)
     if lettered or "letter" in by_kind:
         found += _letters(text, values if lettered else (), by_kind.get("letter", []), question)
     return _longest(found)
+
+
+def _rivals(text: str, values: Sequence[str], question: str) -> Iterator[tuple[int, int]]:
+    """Other answers of a text's kind: the question's alternative, an opposite, a similar code."""
+    wanted = {value.lower() for value in values}
+    for pair in _ALTERNATIVES.findall(question.lower())[-1:]:
+        if len(others := set(pair) - wanted) == 1:
+            other = _Value("", "text", frozenset(others))
+            yield from ((one.start, one.end) for one in _texts(text, [other], ""))
+    for pattern in _rival_patterns(frozenset(wanted)):
+        yield from (found.span(1) for found in re.finditer(pattern, text, re.IGNORECASE))
+
+
+@lru_cache(maxsize=1 << 14)
+def _rival_patterns(wanted: frozenset[str]) -> list[str]:
+    patterns = [
+        rf"\b(?:the|is|are|an?|facing) ({min(others)})\b(?! (?:answer|option|choice|one|next))"
+        for pair in phrases.OPPOSITES.split("|")
+        if len(others := set(pair.split()) - wanted) == 1
+    ]
+    return patterns + [_CODE] * any(re.fullmatch(_CODE, value) for value in wanted)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -170,6 +201,9 @@ def _quantities(
         doubt = int(number.digits in asked or (wants_amount and number.is_whole))
         doubt = _VERY if _MAKES_ADJECTIVE.match(text, number.end) else doubt
         yield Mention(number.start, number.end, frozenset(same_unit or equal), doubt=doubt)
+    for number in grouped_digits_in(text):
+        if same := frozenset(v for v, one in wanted_numbers.items() if number.equals(one)):
+            yield Mention(number.start, number.end, same)
     if _COUNTS.search(question):
         zero = frozenset(v for v, one in wanted_numbers.items() if Number(0, 0, "0").equals(one))
         yield from (Mention(*none.span(), zero) for none in _NONE.finditer(text))
@@ -181,7 +215,7 @@ def _letters(
     """A letter is a label, unless it is quoted or follows one and is itself an option."""
     labels = dict(zip(ascii_uppercase, options, strict=False))
     nouns = {noun.lower() for noun in _NAMED_BY_LETTER.findall(" ; ".join((question, *options)))}
-    endings = tuple(f"{noun} " for noun in nouns)
+    endings = tuple(f"{noun} " for noun in (*nouns, *_LETTERED_THINGS.split()))
     for found in (*_CAPITAL.finditer(text), *_SMALL_LETTER.finditer(text)):
         letter, (start, end) = found[0].upper(), found.span()
         before = text[max(0, start - 24) : start]
@@ -198,6 +232,9 @@ def _letters(
         place = -1 if found[1].lower() == "last" else _ORDINALS.index(found[1].lower())
         if options and place < len(options):
             yield Mention(*found.span(), frozenset({options[place]}), is_label=True)
+    for found in _NUMBERED_OPTION.finditer(text):
+        if int(found[1]) <= len(options) and "number" not in map(kind_of, options):
+            yield Mention(*found.span(), frozenset({options[int(found[1]) - 1]}), is_label=True)
 
 
 def _tokens(text: str) -> list[tuple[int, int, str]]:
@@ -252,6 +289,9 @@ def _texts(text: str, values: list[_Value], question: str) -> Iterator[Mention]:
 def _is_part(text: str, start: int, end: int, quote: tuple[int, int] | None, value: str) -> bool:
     """Whether it is only a piece of a longer name, as STOP is of "Bus stop" and of BUS STOP."""
     if text.startswith(("+", "#", "-shaped", "-like"), end):
+        return True
+    is_joined = _CODE_GOES_ON.match(text, end) or _CODE_BEGAN.search(text, max(0, start - 2), start)
+    if is_joined and any(map(str.isdigit, value)):
         return True
     other = _OTHER_THING.search(text, max(0, start - 7), end)
     if other and other.start() < start < other.end():

@@ -30,11 +30,14 @@ _FIND_OUT = (
     "|made out))"
 )
 _PICTURE = "(?:image|picture|photo|photograph)"
+DENYING_NO = "no(?! (?:doubt|question|wonder|problem|worries))"
+_DOUBTS = "(?<!no )(?<!a )(?<!little )(?<!without )doubt(?:ful)?"
 
 REFUSAL = _any(
     rf"{_CANNOT} (?:\w{{1,12}}ly )?{_FIND_OUT}",
     rf"(?:hard|difficult|no way|no one (?:can|could)|nobody (?:can|could))(?: to)? {_FIND_OUT}",
-    r"no way of \w{1,12}ing|no (?:idea|clue|answer)|(?:do not|don't) know|unsure|uncertain|unknown",
+    r"no way of \w{1,12}ing|no (?:idea|clue|answer|telling)|(?:do not|don't) know",
+    "unsure|uncertain|unknown|neither confirm",
     r"not (?:\w{1,12} )?(?:sure|certain|specified|provided|visible|legible|readable|clear|given"
     r"|mentioned|available|applicable|discernible|stated)|isn't (?:visible|legible|readable|clear)",
     r"(?:does not|doesn't) (?:specify|provide|say|mention|indicate|include)",
@@ -100,15 +103,20 @@ RULES_OUT = _any(r"no|not|\w{1,8}n't|incorrect|wrong")
 DENIES = _any(
     r"not(?! only)|\w{1,8}n't|cannot|never|neither|nor|than|instead of|unlike|except|whether",
     "at (?:least|most)|wrong|incorrect|rules? out|ruled out|eliminate",
+    f"{_DOUBTS}|(?:mistaken|confused|misread) (?:for|with|as)|anything but",
+    "which (?:resembles|(?:looks|is) (?:a bit |a little |somewhat )?like)",
     "nicht|pas|não|не|no es|no son|non è|不是|没有|并非|而非|排除",
 )
 """Holds to the end of its clause."""
 DENIES_NEXT = _any(
-    r"no(?! doubt)|without|non|keine?[nmr]?|sin|sans|sem|нет", then=r"[ -](?:\w{1,15} )?$"
+    rf"{DENYING_NO}|without(?! doubt)|non|keine?[nmr]?|sin|sans|sem|нет",
+    then=r"[ -](?:\w{1,15} )?$",
 )
-BOUNDS = re.compile(r"(?:\b(?:up to|over|under|above|below) |[<>≤≥] ?)$")
+BOUNDS = re.compile(
+    r"(?:\b(?:up to|over|under|above|below|(?<!best )before|after|prior to) |[<>≤≥] ?)$"
+)
 NEW_STATEMENT = _any("is|are|was|were")
-OPINION = _any("think|believe|say|sure|whether|true|mean|wrong|incorrect")
+OPINION = _any("think|believe|say|sure|whether|true|mean|wrong|incorrect|doubt(?:ful)?")
 """Carries a denial past the next verb: "I don't think it is"."""
 SUPPOSES = _any(r"if(?! i (?:had|have|must|were))|unless|suppose|如果")
 
@@ -134,8 +142,11 @@ TENTATIVE = _any(
 GUESSES = _any(
     "but|however|likely|probably|maybe|perhaps|possibly|guess|think|suggests?|但是?|可能"
 )
-ONLY_SEEMS = re.compile(r"\b(?:like|resembles) [^\0]{0,30}\0,? but (?:it|this|that|they)\b")
-PERHAPS = _any("maybe|perhaps|possibly")
+ONLY_SEEMS = re.compile(
+    r"\b(?:(?:like|resembles) [^\0]{0,30}\0,? but (?:it|this|that|they)"
+    r"|would [^\0]{0,30}\0 if)\b"
+)
+PERHAPS = _any("maybe|perhaps|possibly|(?:could|might) be")
 
 _ASIDE = (
     "although|though|while|whereas|because|since|as(?= (?:the|it|there|indicated|shown|seen))|"
@@ -149,7 +160,7 @@ SENTENCE_END = re.compile(
 )
 CLAUSE_START = re.compile(
     rf"(?<=[,)—])|(?=\()|(?<= -)(?= )|(?=因为|但是)|(?<=\0 )(?=to \0)|"
-    rf"(?<= )(?=(?:{_ASIDE}|{_NEARBY}|and|but|so|"
+    rf"(?<= )(?=(?:{_ASIDE}|{_NEARBY}|and|(?<!anything )but|so|"
     r"with|which|however|yet|sondern|aber|pero|sino|mais|mas|ma)\b)"
 )
 ASIDE = re.compile(rf" ?(?:\(|因为|which has\b|(?:{_ASIDE}|(?P<nearby>{_NEARBY}))\b)")
@@ -167,7 +178,7 @@ OR_BEFORE = re.compile(rf"(?:\b(?:or|oder|ou|или) {_SOFTLY}\"?|或者?|还是
 YES = "yes|yeah|yep|true|oui|sí|sì|sim|ja|да|是的|是|对|有|はい|네|예"
 NO = "no|nope|false|non|nein|não|нет|不是|不|否|没有|いいえ|아니요|아니오"
 SHORT_REPLY = re.compile(
-    r"(?:(?:it|there|he|she|they) (?:is|are|was|were|does|do|has|have|can)(?: not|n't)?"
+    r"(?:(?:it|there|he|she|they) (?:is|are|was|were|does|do|has|have|can)(?: not|n't)?(?: one| any)?"
     r"|(?:it|i)(?: do not| does not| don't| doesn't)? (?:think|believe|appears?|seems?|looks?)"
     r" (?:so|not|like it)|(?:absolutely|definitely|probably|most likely|indeed)(?: not)?"
     r"|not (?:at all|really))(?:[,.!]|$)"
@@ -176,6 +187,10 @@ SHORT_REPLY = re.compile(
 COLOURS = _words(
     "red orange yellow green blue purple pink brown black white grey gray beige tan gold silver "
     "turquoise teal maroon violet cyan magenta"
+)
+OPPOSITES = (
+    "left right|top bottom|up down|open closed|inside outside|indoors outdoors|day night|"
+    "male female|man woman|boy girl|north south|east west|full empty"
 )
 
 VERBS = _words(
@@ -198,6 +213,6 @@ FILLER = (GRAMMAR | DAMAGE) | _words(
     "choice final grand correct right best makes making leaves gives count altogether overall "
     "closer inspection upon look again please thanks very quite too extremely heavily mostly "
     "entirely completely almost random great good interesting hello "
-    "afraid guessing given information"
+    "afraid guessing given information now currently really amount value"
 )
 """Words that give no answer by themselves."""

@@ -32,6 +32,7 @@ _POINT_DECIMAL = regex.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d*)(?:\.\
 _COMMA_DECIMAL = regex.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
 _TIME = regex.compile(r"(\d\d?)(:[0-5]\d)(?::00|(:[0-5]\d))?")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_MONEY_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
 _UNITS = (
     "% percent pct|° degree degrees|°c celsius|°f fahrenheit|$ dollar dollars|€ euro euros"
     "|¢ cent cents|¥ yen yuan 円 元|₹ rupee rupees|rm ringgit|rp rupiah|pound pounds|lb lbs"
@@ -42,6 +43,7 @@ _UNITS = (
     "|min mins minute minutes|sec secs seconds|am a.m|pm p.m|kb|mb|gb|tb"
 )
 _UNIT_OF = {word: same.split()[0] for same in _UNITS.split("|") for word in same.split()}
+_PER_HOUR = {"mi": "mph", "km": "km/h"}
 _LOOSER = {"£": "pound", "lb": "pound", "°c": "°", "°f": "°"}
 _BEFORE = regex.compile(
     rf"(?r)(?P<minus>(?<![\w.)-])(?:-|(?i:minus|negative) ))?"
@@ -51,7 +53,12 @@ _BEFORE = regex.compile(
 _AFTER = regex.compile(
     rf"(?i)(?: (?P<scale>{'|'.join(_SCALES)})\b)?(?:(?P<minus>-)(?!\S*\w))?"
     r"(?P<gap>[ -]?)(?P<unit>[\p{Sc}%円元]|°[cf]?|km/h|[ap]\.m|[a-z]{1,12})?"
+    r"(?:(?P<hourly> (?:per|an) hour)|(?P<below> below zero))?"
 )
+_IN_FORMULA = regex.compile(
+    r"(?<=[√^]\(?|(?:sqrt|\^)[{(])\d|\d[\d.]{0,20}+ ?(?:[π^²³√]|\\pi|\\sqrt)"
+)
+_GROUPED_DIGITS = regex.compile(r"(?<![\w.,-])\d{2,6}+(?:[ -]\d{2,6}+)++(?![.,]?\d)")
 _WORD = regex.compile(r"\p{Latin}++")
 _JOINS_NUMBER_WORDS = regex.compile(r"(?i)[ -](?:(?:and|point|y|et|e) )?")
 _ONE_AS_PRONOUN = regex.compile(
@@ -64,11 +71,11 @@ _OTHER_SCRIPTS = regex.compile(
 )
 _LANGUAGE_HINTS = {
     "en": "the is are there of it",
-    "es": "hay el los las imagen son",
-    "fr": "il le les est sont dans",
-    "de": "der die das ist sind gibt",
-    "it": "ci sono nella nell ce",
-    "pt": "há são imagem existem tem",
+    "es": "hay el los las imagen son veo",
+    "fr": "il le les est sont dans je vois",
+    "de": "der die das ist sind gibt ich sehe",
+    "it": "ci sono nella nell ce vedo",
+    "pt": "há são imagem existem tem vejo",
     "nl": "er zijn het een",
 }
 _MONTH_LANGUAGES = ("ru", "id", "ms", "nl", "it", "pt", "fr", "es", "de", "en")
@@ -114,7 +121,7 @@ class Number:
             return {f"{hour}{rest}", f"{of_day}{rest}", self.digits}
         if (value := _value(self.digits, decimal_comma)) is not None:
             return {value * self.factor}
-        bare = regex.sub("[.-]", "", self.digits)
+        bare = regex.sub("[ .-]", "", self.digits)
         if len(bare) < _SHORTEST_PHONE_NUMBER:
             return {self.digits + "-" * (self.factor < 0)}
         return {bare, _value(bare, decimal_comma) or bare}
@@ -161,6 +168,11 @@ def numbers_in(text: str, any_language: bool = False) -> Iterator[Number]:
             yield number
 
 
+def grouped_digits_in(text: str) -> Iterator[Number]:
+    """What may be one identifier, such as `555 0142`, or else several numbers."""
+    return (Number(*found.span(), found[0]) for found in _GROUPED_DIGITS.finditer(text))
+
+
 @lru_cache(maxsize=1 << 14)
 def in_digits(words: str, language: str = "en") -> str:
     """Other words come back as they are. "second" gives "2nd"."""
@@ -168,7 +180,9 @@ def in_digits(words: str, language: str = "en") -> str:
 
 
 def _with_units(text: str, start: int, end: int, digits: str) -> Number | None:
-    """None for digits that are part of a word, as in "S20" or "2nd"."""
+    """None for digits that are part of a word or a formula, as in "S20", "2nd" or "4π"."""
+    if _IN_FORMULA.match(text, start):
+        return None
     before = _BEFORE.match(text, max(0, start - 16), start)
     after = _AFTER.match(text, end)
     prefix, suffix = _unit(before["unit"] or ""), _unit(after["unit"] or "")
@@ -176,9 +190,13 @@ def _with_units(text: str, start: int, end: int, digits: str) -> Number | None:
         start = before.start()
     if _WORD.match(text, start - 1, start) and start and not prefix:
         return None
+    is_negative = after["minus"] or after["below"] or (before["minus"] and start == before.start())
+    sign = -1 if is_negative else 1
+    if prefix and (short := _MONEY_SCALES.get((after["unit"] or "").lower())):
+        return Number(start, after.end("unit"), digits, sign * short, prefix)
     if after["unit"] and not suffix and not after["gap"]:
         return None
-    sign = -1 if after["minus"] or (before["minus"] and start == before.start()) else 1
+    suffix = _PER_HOUR.get(suffix, suffix) if after["hourly"] else suffix
     scale = _SCALES.get((after["scale"] or "").lower(), 1)
     end = after.end() if suffix else after.start("gap")
     return Number(start, end, digits, sign * scale, suffix or prefix)

@@ -141,7 +141,8 @@ def _read_passage(passage: Passage, lettered: bool, broken_off: bool) -> Reading
         return Reading(_trimmed(passage.text[: passage.sentences.end(min(1, len(passage.text)))]))
     # A reply that only goes through the options has picked all that it has not ruled out.
     rivals = [one for one in candidates if one.standing == best.standing == Standing.LISTED]
-    named = [mention.values for one in rivals or [best] for mention in one.mentions]
+    rivals = rivals or [best, *filter(best.rivals, candidates[1:])]
+    named = [mention.values for one in rivals for mention in one.mentions]
     common = frozenset.intersection(*named) if named else frozenset()
     hedges = best.hedges or (len(named) > 1 and not common)
     if lettered and len(common) == 1 and not hedges:
