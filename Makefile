@@ -21,7 +21,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 # Hours on a CPU; `make bench-answers` runs one. docs/speed.md says which page holds each figure.
 BENCHMARKS := answers gradient_step paper_a_study paper_b_study against_lmms_eval waiting levers \
 	commands gpu corruptions severity defects defect_curves printed_text \
-	attacks attacks_encoder attacks_memory strategy_grid visual_cot \
+	attacks attacks_breaks attacks_encoder attacks_memory forced_choice strategy_grid visual_cot \
 	defences served data_loading cider replies consistency intervals intervals_other_data engine workers \
 	large_report photo_memory kills fuzz
 
@@ -37,7 +37,8 @@ bench-gpu: ARGS = $(if $(shell command -v nvidia-smi),,--tiny)
 bench-photo_memory: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-corruptions bench-defects: ARGS = $(DATA)/coco_captions/images/000000020247.jpg
 bench-attacks bench-attacks_encoder bench-attacks_memory: ARGS = $(DATA)/vqav2/samples.jsonl
-bench-defences: ARGS = $(DATA)/vqav2/samples.jsonl
+bench-attacks_breaks: ARGS = $(foreach set,vqav2 okvqa cub,$(DATA)/$(set)/samples.jsonl)
+bench-defences bench-forced_choice: ARGS = $(DATA)/vqav2/samples.jsonl
 bench-strategy_grid: ARGS = $(DATA)/cub/samples.jsonl
 bench-visual_cot: ARGS = $(DATA)/sroie/samples.jsonl
 

@@ -31,13 +31,17 @@ def llava(tmp_path_factory):
     return write_tiny("llava", tmp_path_factory.mktemp("forced") / "llava")
 
 
-def plain_log_chances(plain, request, choices):
-    """This tokenizer spells a reply as a space and then its first letter."""
+def plain_log_chances(plain, request, choices, leads):
+    """This tokenizer has a token for each of these letters, apart from the space before it."""
     encode, inputs = plain.processor.tokenizer.encode, plain.inputs(request)
-    ids = torch.cat([inputs["input_ids"], torch.tensor([encode(" ")])], 1)
-    with torch.no_grad():
-        logits = plain.model(input_ids=ids, pixel_values=inputs["pixel_values"]).logits[0, -1]
-    chances = torch.stack([logits.softmax(0)[encode(letters)].sum() for letters in choices])
+    chances = 0
+    for lead in map(encode, leads):
+        ids = torch.cat([inputs["input_ids"], torch.tensor([lead])], 1)
+        with torch.no_grad():
+            logits = plain.model(input_ids=ids, pixel_values=inputs["pixel_values"]).logits
+        *along, last = logits[0, -len(lead) - 1 :].double().softmax(1)
+        way = np.prod([row[token] for row, token in zip(along, lead, strict=True)])
+        chances += way * torch.stack([last[encode(letters)].sum() for letters in choices])
     return (chances / chances.sum()).log()
 
 
@@ -58,8 +62,9 @@ def test_it_ranks_as_the_logits_of_plain_transformers_do(options, choices, llava
         return (yield call)
 
     reply = model.answer_tokens(answers[0])
+    leads = [" ", " Answer: ", " The answer is "] if options else [" "]
     for one, answer in zip(queries, answers, strict=True):
-        expected = plain_log_chances(plain, one.request(), choices.values())
+        expected = plain_log_chances(plain, one.request(), choices.values(), leads)
         assert answer == list(choices)[expected.argmax()]
         (found,) = drive(model, [deciding(next(FORCED.run(one)))])
         assert found[tokens].tolist() == pytest.approx(expected.tolist(), abs=1e-3)
@@ -103,6 +108,26 @@ def test_attacks_aim_at_the_ranking_and_nothing_is_decoded(attack, right, option
     asked = (victim.answer(victim.sample.with_images([image])) for image in (clean, made.pixels))
     # On the clean image "No" is the likeliest word of the two, but yes has two spellings.
     assert drive(model, asked) == answers and made.steps <= 8
+
+
+class Leading:
+    """Says "Answer: B". As a first word it likes "A" far better than "B": it is the article."""
+
+    batch_size, words = 4, ("", "A", "B", "Answer:", "The", "answer", "is")
+
+    def logits(self, requests, replies):
+        rows = {0: [0, 6, 0, 9, 0, 0, 0], 1: [0, 4, 5, 0, 0, 0, 0]}
+        return [
+            [torch.tensor([rows.get(at, [0] * 7) for at in range(len(one))]).float() for one in own]
+            for own in replies
+        ]
+
+    def answer_tokens(self, text):
+        return (*map(self.words.index, text.split()), 0)
+
+
+def test_a_letter_counts_after_the_words_that_the_model_puts_before_it():
+    assert drive(Leading(), [FORCED.run(query(options=PETS[:2]))])[0][1] == "B"
 
 
 def test_it_follows_other_strategies_in_a_study(llava, tmp_path):

@@ -70,9 +70,10 @@ class Logits(Pass):
 
     @classmethod
     def outputs(cls, calls: Sequence[Self], model: Differentiable) -> list[Tensor]:
-        logits = model.logits([call.request for call in calls], [[call.reply] for call in calls])
+        forced = [call.request.forced(model, call.reply) for call in calls]
+        logits = model.logits([call.request for call in calls], forced)
         pairs = zip(calls, logits, strict=True)
-        return [call.request.deciding(model, call.reply, only) for call, (only,) in pairs]
+        return [call.request.deciding(model, call.reply, own) for call, own in pairs]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -142,9 +142,13 @@ class Request(Call):
     def serve(cls, calls: Sequence[Self], host: Host) -> Sequence[Any]:
         return list(host.model.generate(calls))
 
-    def deciding(self, model: Any, reply: tuple[int, ...], logits: Any) -> Any:
-        """From the model's logits along a reply, those that decide it. Attacks aim at these."""
-        return logits
+    def forced(self, model: Any, reply: tuple[int, ...]) -> list[tuple[int, ...]]:
+        """The replies whose teacher-forced logits `deciding` needs."""
+        return [reply]
+
+    def deciding(self, model: Any, reply: tuple[int, ...], logits: Sequence[Any]) -> Any:
+        """The logits that decide each token of this reply. Attacks aim at these."""
+        return logits[0]
 
 
 @dataclass(frozen=True)
