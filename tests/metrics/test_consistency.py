@@ -35,6 +35,26 @@ def score(reply, *given, **more):
         ("Is it red?", "Yes, the car in the picture is red. It is new.", "yes", "No, it is not."),
         ("Which animal is it?", "The animal in the picture is a cat.", "Cat.", "It is a dog."),
         ("What is the date?", "This receipt was made on 25/12/2020.", "2020-12-25", "26/12/2020"),
+        ("Give the total.", "The total on this receipt is $8.", "8", "The total on it is $3."),
+        (
+            "Count the people.",
+            "There are 3 people at a stop.",
+            "3",
+            "There are 5 people at a stop.",
+        ),
+        ("Is it bent? Say why.", "No, its edges are straight.", "no", "Yes, its edges are odd."),
+        (
+            "Call it invoice, receipt or letter.",
+            "It is a receipt from a cafe.",
+            "Receipt",
+            "It is an invoice from a cafe.",
+        ),
+        (
+            "Which shop is it?",
+            "The shop is Aldi. Its name is at the top.",
+            "ALDI",
+            "The shop is Lidl. Its name is at the top.",
+        ),
     ],
 )
 def test_a_short_answer_counts_by_value(question, clean, same, other):
@@ -59,6 +79,12 @@ def test_free_text_counts_by_content():
 def test_the_same_sentence_with_another_amount_is_another_answer():
     clean = "This is a receipt from Corner Market, for a total of 12.50."
     assert score(clean.replace("12.50", "72.50"), clean, DESCRIBE) == 0
+
+
+def test_a_short_claim_disagrees_with_its_denial():
+    asked = "The metal part is not damaged.", "Tell me about the part."
+    assert score("The metal part is damaged.", *asked) == 0
+    assert score("This metal part isn't damaged.", *asked) == 100
 
 
 def test_what_the_model_says_of_any_image_earns_nothing():

@@ -31,6 +31,10 @@ def graded(text, labels=LABELS, finish="stop"):
         f'In the form {{"company": "...", "total": "..."}}:\n{PLAIN}',
         f'{{"result": {{"receipt": {PLAIN}}}}}',
         f"[{PLAIN}]",
+        f'{{"receipts": [{PLAIN}]}}',
+        f'```json\n{PLAIN}\n```\nFor the subtotal, use {{"total": 9}}.',
+        PLAIN.replace("25/12/2020", "2020-12-25T14:32:00Z"),
+        PLAIN.replace("25/12/2020", "25/12/2020 2:32 PM"),
         PLAIN.replace('"', "'"),
         PLAIN.replace('"', "\N{LEFT DOUBLE QUOTATION MARK}", 1).replace('any"', "any”"),
         PLAIN.replace(",", "\n"),
@@ -154,3 +158,22 @@ def test_a_cut_reply_keeps_only_whole_values(members, indent, data):
 def test_any_text_gets_a_grade(pieces):
     for finish in ("stop", "length"):
         assert 0 <= graded("".join(pieces), LABELS | ITEMS, finish).score <= 100
+
+
+def test_values_under_other_keys_are_no_abstention():
+    assert graded('{"shop": "Corner Market", "sum": 1234.5}').outcome == "wrong"
+    assert graded('{"error": "The image is too blurry."}').outcome == "abstained"
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "verdict"),
+    [
+        (("Unknown Pleasures Ltd",), None, "omitted"),
+        ((), "UNKNOWN PLEASURES", "invented"),
+        ((), "NOT VISIBLE", "right"),
+        (("N/A",), "12", "invented"),
+        (("192.168.1.10",), "192.168.11.0", "wrong"),
+    ],
+)
+def test_a_value_is_told_from_none_and_from_a_near_miss(label, value, verdict):
+    assert graded(json.dumps({"a": value}), {"a": label}).verdicts == {"a": verdict}

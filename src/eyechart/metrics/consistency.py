@@ -20,10 +20,15 @@ _BLANK = "blank reply"
 """The column in which a referenced sample carries the reply to a blank image."""
 _SHORT_WORDS = 4
 _SAME_TEXT = 0.8
-_ASKS_NUMBER = re.compile(r"how (?:many|much|old)|\b(?:total|amount|price|cost|sum)\b")
+_ASKS_NUMBER = re.compile(r"how (?:many|much|old)|\b(?:total|amount|price|cost|sum|count)\b")
 _ASKS_DATE = re.compile(r"\bdate\b")
 _ASKS_COLOUR = re.compile(r"\bcolou?r")
-_ASKS_SEVERAL = re.compile(r"\?.*\?|\b(?:and|describe|explain|list|why)\b", re.DOTALL)
+_ASKS_SEVERAL = re.compile(
+    r"\?.*\?|\b(?:and|describe|list|transcribe|summari[sz]e|caption|all|each|every)\b", re.DOTALL
+)
+_ASKS_REASON = re.compile(r"\b(?:explain|why)\b")
+_OFFERS = re.compile(r"\b((?:\w++, ){0,20}\w++),? or (?:an? )?(\w+)")
+_SENTENCE_END = re.compile(r"[.!?]\s+(?=\S)|\n")
 
 
 class Consistency(PerSampleMetric, SelfReferencedMetric):
@@ -119,7 +124,15 @@ def _candidates(said: str, asked: str, stated: str) -> list[str]:
     words = len(said.split()) if said.isascii() else max(len(said.split()), len(said) // 4)
     if words <= _SHORT_WORDS:
         return [stated, said]
-    if "?" not in asked or _ASKS_SEVERAL.search(asked):
+    if _ASKS_SEVERAL.search(asked):
+        return []
+    # A verdict is the answer, however long the reasons for it.
+    if stated and kind_of(stated) == "polar":
+        return [stated]
+    for first, last in _OFFERS.findall(asked):
+        if len(chosen := read(said, (*first.split(", "), last), asked).given) == 1:
+            return [*chosen]
+    if _ASKS_REASON.search(asked):
         return []
     # With a value of the kind that is asked for, the reader picks among those of that kind.
     kinds = {_ASKS_DATE: "2000-01-01", _ASKS_NUMBER: "0", _ASKS_COLOUR: "red"}
@@ -127,6 +140,7 @@ def _candidates(said: str, asked: str, stated: str) -> list[str]:
         value = read(said, (example,), asked).text if asks.search(asked) else ""
         if value and kind_of(value) == kind_of(example):
             return [value]
-    is_one_sentence = not re.search(r"[.!?]\s+\S|\n", said)
-    is_short = is_one_sentence and len(stated.split()) <= _SHORT_WORDS
-    return [stated] if stated and (is_short or kind_of(stated) == "polar") else []
+    opening, *rest = _SENTENCE_END.split(said, maxsplit=1)
+    echoed = content_of(opening) - content_of(stated)
+    is_settled = not rest or (echoed and echoed <= content_of(f"{asked} called named"))
+    return [stated] if "?" in asked and is_settled and len(stated.split()) <= _SHORT_WORDS else []

@@ -11,8 +11,11 @@ from eyechart.core.errors import InputError
 from eyechart.core.metrics import Grade, Outcome, Verdict
 from eyechart.core.records import Measure
 from eyechart.core.samples import Sample
+from eyechart.metrics import phrases
 from eyechart.metrics.grading import is_broken_off
 from eyechart.metrics.json_replies import json_in
+from eyechart.metrics.mentions import kind_of
+from eyechart.metrics.passage import WORD
 from eyechart.metrics.per_sample import PerSampleMetric
 from eyechart.metrics.reading import abstains, same_value
 
@@ -21,6 +24,7 @@ Labels: TypeAlias = Mapping[str, tuple[str, ...]]
 Path: TypeAlias = tuple[str, ...]
 
 _NO_VALUE = re.compile(r"[\s?._\N{EM DASH}-]*|none|nil|nan|missing|not (?:found|present)", re.I)
+_TIME_OF_DAY = re.compile(r"(?:T|,? )\d\d?:\d\d[\d:.]*+(?:Z|[+-][\d:]++| ?[AaPp][Mm])?$")
 _WRAPPED_VALUE = ("value", "amount", "text", "name")
 
 
@@ -67,6 +71,14 @@ def _unwrapped(members: dict[str, Any]) -> dict[str, Any]:
     return members
 
 
+def _only_item(members: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The one object of a reply such as `{"receipts": [{…}]}`."""
+    match list(members.values()):
+        case [[dict() as item]]:
+            return [item]
+    return []
+
+
 def grade_fields(labels: Labels, reply: Reply, left_out: Labels | None = None) -> Grade:
     """Fields that are `left_out` earn nothing, but count if they should be empty and are not."""
     members, is_cut = json_in(reply.text, is_broken_off(reply))
@@ -91,15 +103,25 @@ def grade_fields(labels: Labels, reply: Reply, left_out: Labels | None = None) -
     }
     read = json.dumps(said, ensure_ascii=False) if said else ""
     score = 100 * counts["right"] / len(verdicts)
-    return Grade(score, read, _outcome(verdicts, labels), measures, verdicts)
+    outcome = _outcome(verdicts, labels)
+    if outcome == "abstained" and members and not said:  # It may have answered under other keys.
+        outcome = outcome if all(_is_blank(text) for _, text in _leaves(members)) else "wrong"
+    return Grade(score, read, outcome, measures, verdicts)
 
 
 def _verdict(text: str | None, accepted: Sequence[str]) -> Verdict:
-    if text and any(text == value or same_value(text, value) for value in accepted):
+    if text and any(text == value or _is_value(text, value) for value in accepted):
         return "right"
+    is_absent = all(map(_is_blank, accepted))
     if text is None or _is_blank(text):
-        return "right" if all(map(_is_blank, accepted)) else "omitted"
-    return "wrong" if accepted else "invented"
+        return "right" if is_absent else "omitted"
+    return "invented" if is_absent else "wrong"
+
+
+def _is_value(text: str, value: str) -> bool:
+    """A date may come with its time of day."""
+    day = _TIME_OF_DAY.sub("", text) if kind_of(value) == "date" else text
+    return same_value(day, value)
 
 
 def _outcome(verdicts: Mapping[str, Verdict], labels: Labels) -> Outcome:
@@ -115,7 +137,12 @@ def _outcome(verdicts: Mapping[str, Verdict], labels: Labels) -> Outcome:
 
 
 def _is_blank(text: str) -> bool:
-    return bool(_NO_VALUE.fullmatch(text)) or abstains(text)
+    """A name is a value, also if it holds such a word as "Unknown"."""
+    if _NO_VALUE.fullmatch(text):
+        return True
+    rest = WORD.findall(phrases.REFUSAL.sub("", text.lower()))
+    is_name = (text.istitle() or text.isupper()) and not phrases.FILLER.issuperset(rest)
+    return not is_name and abstains(text)
 
 
 def _said(members: dict[str, Any], labels: Labels) -> dict[str, str]:
@@ -160,7 +187,8 @@ def _located(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, obje
     wanted = {_key(name): name for name in names}
     taken = {key[:1] for key in wanted}
     found: dict[str, object] = {}
-    level: list[Mapping[str, Any]] = [members]
+    is_wrapper = taken.isdisjoint(map(_key, members))
+    level: list[Mapping[str, Any]] = [members, *(_only_item(members) if is_wrapper else ())]
     while level:
         for key, node in (one for wrapper in level for one in _members(wrapper, ())):
             if key in wanted:

@@ -21,6 +21,7 @@ _STRING = r""""(?:[^"\\\n]|\\.)*+(?P<closed>")?|(?<=[{\[,:])\s*+'(?:[^'\\\n]|\\.
 _MARKS = re.compile(rf"{_STRING}|[{{}}\[\]:]|(?<!\d),|,(?=\D)|```")
 _NUMBER = r"[-$€£]?\d(?:[\d.:/%-]|,\d)*+"
 _BARE_NUMBER = re.compile(rf"{_STRING}|:[ \t]*+(?P<number>{_NUMBER})(?=[ \t]*+[,}}\n])")
+_FENCE = re.compile(r"```json\s*$")
 _CLOSER = {"{": "}", "[": "]"}
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode  # Keeps 1.50.
 
@@ -49,7 +50,10 @@ class _Span:
 def json_in(reply: str, broken_off: bool = False) -> JsonReply:
     said = without_thoughts(reply)
     members, is_cut, room = None, False, MOST_REPAIRED
-    for span in _spans(said):
+    spans = list(_spans(said))
+    # Beside a fenced object, one in the prose is a remark on it.
+    fenced = [span for span in spans if _FENCE.search(said, max(0, span.start - 16), span.start)]
+    for span in fenced or spans:
         text = said[span.start : span.end]
         is_cut = bool(span.open) and span.end == len(said) and (broken_off or span.ends_in_text)
         if is_cut:

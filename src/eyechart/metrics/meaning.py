@@ -12,6 +12,8 @@ from eyechart.metrics.words import TOKEN, respelled
 
 UNRELATED = 0.1
 """Few captions of two different photos overlap by more than this."""
+_ONE_CLAIM = 6
+"""Words of content. In so short a text, a denial turns all of it round."""
 _LINKS = (
     "about across against along also although among and another appearing around as at because "
     "been being both but by depicted depicting depicts displayed displaying displays during each "
@@ -41,6 +43,9 @@ def agreement(text: str, reference: str, given: frozenset[str] = frozenset()) ->
     credit = max(overlap(said, wanted) - UNRELATED, 0) / (1 - UNRELATED)
     if numbers := _numbers(wanted):  # The same sentence with another total is another answer.
         credit *= len(numbers & said) / len(numbers)
+    is_one_claim = max(len(content_of(text)), len(content_of(reference))) <= _ONE_CLAIM
+    if is_one_claim and ("not" in content_of(text)) != ("not" in content_of(reference)):
+        return 0.0
     return 100 * credit
 
 

@@ -178,7 +178,8 @@ OR_BEFORE = re.compile(rf"(?:\b(?:or|oder|ou|или) {_SOFTLY}\"?|或者?|还是
 YES = "yes|yeah|yep|true|oui|sí|sì|sim|ja|да|是的|是|对|有|はい|네|예"
 NO = "no|nope|false|non|nein|não|нет|不是|不|否|没有|いいえ|아니요|아니오"
 SHORT_REPLY = re.compile(
-    r"(?:(?:it|there|he|she|they) (?:is|are|was|were|does|do|has|have|can)(?: not|n't)?(?: one| any)?"
+    r"(?:(?:it|there|he|she|they) (?:is|are|was|were|does|do|has|have|can)(?: not|n't)?"
+    r"(?: one| any)?"
     r"|(?:it|i)(?: do not| does not| don't| doesn't)? (?:think|believe|appears?|seems?|looks?)"
     r" (?:so|not|like it)|(?:absolutely|definitely|probably|most likely|indeed)(?: not)?"
     r"|not (?:at all|really))(?:[,.!]|$)"

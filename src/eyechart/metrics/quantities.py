@@ -30,6 +30,8 @@ _DIGITS = regex.compile(
 )
 _POINT_DECIMAL = regex.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d*)(?:\.\d+)?")
 _COMMA_DECIMAL = regex.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
+_DOTTED = regex.compile(r"\d++(?:\.\d++){2,}")
+"""As in an IP address or a version, whose points cannot move."""
 _TIME = regex.compile(r"(\d\d?)(:[0-5]\d)(?::00|(:[0-5]\d))?")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _MONEY_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
@@ -110,6 +112,9 @@ class Number:
 
     def equals(self, reference: "Number") -> bool:
         comma = _uses_decimal_comma(reference.digits)
+        both = {self.digits, reference.digits}
+        if len(both) > 1 and all(map(_DOTTED.fullmatch, both)):
+            return False
         return _same_unit(self.unit, reference.unit) and not self._values(comma).isdisjoint(
             reference._values(comma)
         )
