@@ -6,6 +6,7 @@ import pytest
 from support.colours import Spy, read_colour, read_rows, run, write_rows
 
 import eyechart
+from eyechart.engine.reuse import TELLING
 
 
 def merge(tmp_path, **options):
@@ -26,7 +27,7 @@ def test_runs_made_apart_merge_into_the_run_made_at_once(colours, tmp_path):
     assert all((merged.folder / image).is_file() for image in merged.records()["image"])
     model = Spy()
     run(model=model, **study, perturb="shot_noise:5", out=merged.folder)
-    assert not model.asked
+    assert len(model.asked) == TELLING  # The check of the stored answers.
 
 
 def test_an_answer_replaces_an_error(colours, tmp_path):
