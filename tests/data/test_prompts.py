@@ -181,3 +181,17 @@ def test_a_folder_gives_each_image_once_and_nothing_else(tmp_path):
     assert last.columns["folder"] == "may"
     assert "prompt=[" in refusal(photos)
     assert shades(load(f"{photos}/a.png:prompt=x").samples[0]) == [1]
+
+
+@pytest.mark.parametrize("asked", ["prompt=[Give the total due.]", "question=[The total due?]"])
+def test_labels_that_the_prompt_asks_for_are_not_passed_over(folder, asked):
+    path = put(folder / "labels.csv", "image,Total_Due,notes\nimg/a.png,7.50,creased\n")
+    assert "answers=Total_Due, or for a JSON reply fields=[Total_Due]" in refusal(f"{path}:{asked}")
+    assert load(f"{path}:{asked},answers=none").metric == "consistency"
+
+
+@pytest.mark.parametrize("fields", ["name", "id,name,total"])
+def test_a_files_name_is_no_label_for_a_field(folder, fields):
+    data = load(f"{folder}:prompt=[Give the name as JSON.],fields=[{fields}]")
+    assert data.metric == "consistency"
+    assert data.samples[0].fields == dict.fromkeys(fields.split(","), ())

@@ -235,3 +235,18 @@ def test_images_stay_in_the_file(tmp_path):
     samples, peak = load(path).samples, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 5 and shades(samples[-1]) == [1]
+
+
+def test_answers_as_mathvista_and_mmvet_write_them(tmp_path):
+    asked = [
+        ("Angle?\nChoices:\n(A) 135°\n(B) 140°", "140°"),
+        ("x?", "1.25<OR>5/4"),
+        ("y?", "a<AND>b"),
+    ]
+    rows = [
+        {"index": n, "image": picture(n), "question": question, "answer": answer}
+        for n, (question, answer) in enumerate(asked)
+    ]
+    angle, either, both = loaded(tmp_path, rows).samples
+    assert (angle.options, angle.answers) == (("135°", "140°"), ("140°",))
+    assert (either.answers, both.answers) == (("1.25", "5/4"), ("a and b",))

@@ -31,6 +31,8 @@ def graded(text, labels=LABELS, finish="stop"):
         f'In the form {{"company": "...", "total": "..."}}:\n{PLAIN}',
         f'{{"result": {{"receipt": {PLAIN}}}}}',
         f"[{PLAIN}]",
+        '{"company_name": "Corner Market", "Receipt Date": "25/12/2020", "grandTotal": 1234.5}',
+        PLAIN.replace("{", '{"total_amount": 9, '),
         f'{{"receipts": [{PLAIN}]}}',
         f'```json\n{PLAIN}\n```\nFor the subtotal, use {{"total": 9}}.',
         PLAIN.replace("25/12/2020", "2020-12-25T14:32:00Z"),
@@ -162,6 +164,7 @@ def test_any_text_gets_a_grade(pieces):
 
 def test_values_under_other_keys_are_no_abstention():
     assert graded('{"shop": "Corner Market", "sum": 1234.5}').outcome == "wrong"
+    assert graded('{"total_tax": 1234.5, "due_date": "25/12/2020"}').score == 0
     assert graded('{"error": "The image is too blurry."}').outcome == "abstained"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from eyechart.core.errors import InputError, unknown_name
-from eyechart.data.table import folded
+from eyechart.data.table import Table, folded
 
 ROLES = ("id", "image", "images", "question", "hint", "answers", "captions", "options", "boxes")
 LIST_ROLES = ("answers", "captions", "options", "images")
@@ -35,12 +35,13 @@ class Columns:
 
 
 def find_columns(
-    header: Sequence[str], named: Mapping[str, str], fields: Sequence[str], prompt: str, origin: str
+    table: Table, named: Mapping[str, str], fields: Sequence[str], prompt: str
 ) -> Columns:
     """`named` holds the user's own choice of column for some roles."""
+    header, origin = table.header(), table.origin
     of = {role: _named(role, name, header, origin) for role, name in named.items()}
     spread = frozenset(role for role in of if role in LIST_ROLES and len(of[role]) > 1)
-    by_name = {folded(column): column for column in header}
+    by_name = {} if table.lists_files else {folded(column): column for column in header}
     field_columns = {field: by_name.get(folded(field)) for field in fields}
     of["fields"] = list(filter(None, field_columns.values()))
 
@@ -77,7 +78,8 @@ def find_columns(
         )
     if not of["captions"] and not of["options"] and "options" not in named:
         faults += _overlooked_options(free("choices"), _like(_OPTION_COLUMN, free()))
-    unused = [column for column in free() if f"{{{folded(column)}}}" not in prompt.casefold()]
+    others = [] if table.lists_files else free()
+    unused = [column for column in others if f"{{{folded(column)}}}" not in prompt.casefold()]
     if "answers" not in named and not of["captions"]:
         if more := _like(_ANSWER_COLUMN, unused):
             faults.append(
@@ -88,6 +90,8 @@ def find_columns(
                 f"There is no 'answers' column. Add answers={likely[0]} (or captions=) if that "
                 f"holds the references, or answers={NO_COLUMN} to test without any."
             )
+        elif not (of["answers"] or fields):
+            faults += _overlooked_labels(" ".join([prompt, *of["question"]]), unused)
     if not of["answers"] and (of["fields"] or named.get("answers") != NO_COLUMN):
         faults += _mistyped_fields(field_columns, unused)
     if faults:
@@ -137,6 +141,22 @@ def _named(role: str, name: str, header: Sequence[str], origin: str) -> list[str
 
 def _like(pattern: re.Pattern[str], columns: Sequence[str]) -> list[str]:
     return [column for column in columns if pattern.fullmatch(folded(column))]
+
+
+def _overlooked_labels(request: str, unused: Sequence[str]) -> list[str]:
+    """Without them, agreement with itself would pass for the model's accuracy."""
+
+    def words(text: str) -> str:
+        return " ".join(["", *re.findall(r"[^\W_]+", folded(text)), ""])
+
+    asked = [str(c) for c in unused if len(words(c)) > 4 and words(c) in words(request)]
+    if not asked:
+        return []
+    return [
+        f"The prompt asks for what the data has a column for. To score against it, add "
+        f"answers={asked[0]}, or for a JSON reply fields=[{','.join(asked)}]. To test without "
+        f"labels, add answers={NO_COLUMN}."
+    ]
 
 
 def _overlooked_options(choices: Sequence[str], spread: Sequence[str]) -> list[str]:

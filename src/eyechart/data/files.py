@@ -99,7 +99,7 @@ class DataFile(TableSource):
             raise InputError(_prompt_is_missing(path))
         if not path.is_dir():
             return Table(self.path, path.parent).add_all([{"id": path.name, "image": path.name}])
-        table = Table(self.path, path)
+        table = Table(self.path, path, lists_files=True)
         read_folder(path, table)
         return table
 

@@ -51,7 +51,7 @@ class RowReader:
         self._table, self._settings, self._wording = table, settings, settings.wording
         header = table.header()
         self._columns = columns = find_columns(
-            header, settings.named, settings.fields, settings.prompt or "", table.origin
+            table, settings.named, settings.fields, settings.prompt or ""
         )
         self._is_caption = bool(columns.of["captions"])
         self._role = "captions" if self._is_caption else "answers"
@@ -299,12 +299,13 @@ class RowReader:
 
 
 def with_options_inside(sample: Sample) -> Sample:
-    """A letter that answers a question which lists its own options is scored as a choice."""
-    if sample.options or len(sample.answers) != 1 or len(sample.answers[0]) > 3:
+    """A question that lists its own options, and has one for its answer, is scored as a choice."""
+    if sample.options or len(sample.answers) != 1:
         return sample
     options = options_inside(sample.question)
     place = letter_place(sample.answers[0], len(options))
-    return sample if place is None else replace(sample, options=options, answers=(options[place],))
+    answer = sample.answers[0] if place is None else options[place]
+    return replace(sample, options=options, answers=(answer,)) if answer in options else sample
 
 
 def answer_pair(samples: Sequence[Sample]) -> tuple[str, str] | None:

@@ -45,6 +45,8 @@ class Table:
     """Whether every cell is a string, so that a list has to be written out."""
     file: str = ""
     """The file in which images were set aside."""
+    lists_files: bool = False
+    """Whether it was made from a folder, so that no column is a label unless the user says so."""
     rows: list[tuple[int, Row]] = field(default_factory=list)
     """Each with the number that an editor or a spreadsheet shows."""
     problems: list[tuple[int, str]] = field(default_factory=list)

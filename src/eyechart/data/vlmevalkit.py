@@ -112,6 +112,13 @@ class BenchmarkReader(RowReader):
         place = letter_place(cells.text(answer), len(options))
         return cells.text(answer) if place is None else _named(options)[place]
 
+    def _items(self, row: Row, role: str) -> list[object]:
+        """MM-Vet writes accepted answers as `1.25<OR>5/4`, and the parts of one as `a<AND>b`."""
+        items = super()._items(row, role)
+        if role != "answers" or len(items) != 1 or not isinstance(items[0], str):
+            return items
+        return [*items[0].replace("<AND>", " and ").split("<OR>")]
+
     def _worded(self, sample: Sample, hint: str) -> Sample:
         if self._is_caption:
             return sample if self._wording.instruction else replace(sample, question=_DESCRIBE)

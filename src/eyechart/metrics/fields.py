@@ -25,6 +25,7 @@ Path: TypeAlias = tuple[str, ...]
 
 _NO_VALUE = re.compile(r"[\s?._\N{EM DASH}-]*|none|nil|nan|missing|not (?:found|present)", re.I)
 _TIME_OF_DAY = re.compile(r"(?:T|,? )\d\d?:\d\d[\d:.]*+(?:Z|[+-][\d:]++| ?[AaPp][Mm])?$")
+_PLAIN_WORDS = {"name", "amount", "value", "grand", "receipt", "invoice", "transaction"}
 _WRAPPED_VALUE = ("value", "amount", "text", "name")
 
 
@@ -199,7 +200,16 @@ def _located(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, obje
             for name, node in wrapper.items()
             if isinstance(node, dict) and _key(name) not in taken
         ]
+    for written, node in _unwrapped(dict(members)).items():
+        if _key(written) not in wanted and (name := wanted.get(_bare_key(written))):
+            found.setdefault(name, node)
     return found
+
+
+def _bare_key(name: str) -> Path:
+    """`company_name` is the company, and `grandTotal` the total, but `total_tax` is not."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[^\s_-]", name)
+    return _key("".join(word for word in words if word.lower() not in _PLAIN_WORDS))
 
 
 def _members(node: Mapping[str, Any], key: Path) -> Iterator[tuple[Path, object]]:
