@@ -18,7 +18,8 @@ def table(name, *cells, **more):
 
 def test_every_table_appears_with_its_data_and_in_every_format(tmp_path):
     runs = [full_run(tmp_path, n=20)]
-    assert table_names(runs) == [*ANALYSES, "table-2"]
+    for_other_data = {"rotations", "yes_no", "apart", "fields", "hits"}
+    assert table_names(runs) == [*(n for n in ANALYSES if n not in for_other_data), "table-2"]
     for name in table_names(runs):
         shown = named_table(runs, name)
         for format in ("text", "json", "csv", "markdown", "latex"):

@@ -1,6 +1,6 @@
 """Stored runs made by hand, with scores that a test chooses."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import product
 from pathlib import Path
 
@@ -152,10 +152,13 @@ def full_run(folder, models=("small", "large"), data=("d",), n=40):
         cells.append(cell(spec, right(count, n), **more))
         cells.append(cell(spec, right(count + gain, n), "visual_cot", **more, **boxes))
     layout = {"name": "table-2", "rows": ["model", "strategy"], "columns": ["perturbation"]}
-    return synthetic_run(
+    for own in cells:
+        own["outcome"], own["reading"] = np.where(own["score"], "right", "wrong"), own["score"]
+    run = synthetic_run(
         *cells,
         folder=folder,
         axes={model: {"size": f"{number}B"} for number, model in enumerate(models, 1)},
         study={"tables": [layout]},
         true_boxes=[[[4, 4, 36, 36]]] * (n * len(data)),
     )
+    return replace(run, measures={"reading": "higher"})
