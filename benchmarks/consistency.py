@@ -2,7 +2,7 @@
 
     python benchmarks/consistency.py [captions] [speed] [builtin] [vqav2] [--out FOLDER]
 
-One set of SmolVLM's answers is scored both ways: about 1,000 on `builtin` and 900 on VQAv2. With
+One set of SmolVLM's answers is scored both ways: about 1,000 on `builtin` and 1,800 on VQAv2. With
 --out, a second call resumes. `captions` checks the method for free text, and `speed` times the
 reading of JSON; neither needs a model.
 """
@@ -21,7 +21,7 @@ from speed_setup import DATA, MODEL, VQA
 import eyechart
 from eyechart.metrics.meaning import agreement
 
-SETS = {"builtin": ("builtin:size=48", None, "match"), "vqav2": (str(VQA), 40, "vqa")}
+SETS = {"builtin": ("builtin:size=48", "match"), "vqav2": (str(VQA), "vqa")}
 HOSTILE = ["{", "[", '"', "'", "(", "{a:(", '{"a":', '"a":1,', "}{a:", "1,", " ", "\\", "/*", "[1,"]
 CONTROLS = ["clean", "repeat", "blank"]
 
@@ -33,8 +33,8 @@ def scores_of(results):
 
 
 def rank_correlation(name, out):
-    data, limit, metric = SETS[name]
-    study = {"data": data, "limit": limit, "perturb": "imagenet_c:5", "metric": "consistency"}
+    data, metric = SETS[name]
+    study = {"data": data, "perturb": "imagenet_c:5", "metric": "consistency"}
     results = eyechart.run(model=f"{MODEL}:tiles=off", **study, out=out / name, progress=False)
     assert results.complete
     consistent, twice, images = scores_of(results)

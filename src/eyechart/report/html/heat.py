@@ -104,7 +104,7 @@ def field_tables(panel: Panel) -> list[HeatTable]:
         usual, rows = max(estimate.n for estimate in estimates.values()), []
         for cell in (cell for cell in panel if figure == "score" or cell.baseline):
             patches = [
-                one and _patch(estimates[one], figure, usual, 100, drops[one], None)
+                _patch(estimates[one], figure, usual, 100, drops[one], None) if one else None
                 for one in (own.get(cell) for own in fields.values())
             ]
             detail = [cell.strategy if len(panel.strategies) > 1 else None, note_of(cell)]
