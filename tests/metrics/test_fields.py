@@ -101,6 +101,13 @@ def test_half_a_value_earns_nothing(end):
     assert grade.outcome == "cut_off"
 
 
+def test_json_with_none_of_the_fields_earns_nothing_for_absent_ones():
+    grade = graded('{"header": ["Total: 12"]}', {"total": ("12",), "tip": ()})
+    assert (grade.score, grade.outcome) == (0, "wrong")
+    grade = graded('{"total": null}', {"total": ("12",), "tip": ()})
+    assert (grade.score, grade.outcome) == (50, "abstained")
+
+
 def test_an_open_string_is_cut_off_even_if_the_model_does_not_say_so():
     assert graded('{"total": "12', {"total": ("12",)}).verdicts == {"total": "cut_off"}
 

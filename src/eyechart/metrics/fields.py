@@ -96,6 +96,10 @@ def grade_fields(labels: Labels, reply: Reply, left_out: Labels | None = None) -
             verdict = _verdict(said.get(path), every.get(path, ()))
             if path in labels or verdict == "invented":
                 verdicts[path] = lost if is_cut and path not in said else verdict
+    # It may have answered under other keys. That earns no field that happens to be absent.
+    is_elsewhere = not said and any(labels.values()) and _has_values(members) and not is_cut
+    if is_elsewhere:
+        verdicts = dict.fromkeys(labels, "omitted")
     counts = Counter(verdicts.values())
     measures = {
         "invented": Measure(counts["invented"], "lower"),
@@ -104,10 +108,12 @@ def grade_fields(labels: Labels, reply: Reply, left_out: Labels | None = None) -
     }
     read = json.dumps(said, ensure_ascii=False) if said else ""
     score = 100 * counts["right"] / len(verdicts)
-    outcome = _outcome(verdicts, labels)
-    if outcome == "abstained" and members and not said:  # It may have answered under other keys.
-        outcome = outcome if all(_is_blank(text) for _, text in _leaves(members)) else "wrong"
+    outcome = "wrong" if is_elsewhere else _outcome(verdicts, labels)
     return Grade(score, read, outcome, measures, verdicts)
+
+
+def _has_values(members: Mapping[str, Any] | None) -> bool:
+    return not all(_is_blank(text) for _, text in _leaves(members))
 
 
 def _verdict(text: str | None, accepted: Sequence[str]) -> Verdict:
