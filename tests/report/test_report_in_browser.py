@@ -130,7 +130,7 @@ def test_a_real_run_that_was_moved_keeps_its_report(visit, colours, tmp_path):
     shutil.rmtree(colours.parent)
     record = visit(eyechart.load(moved).report()).locator(".record").first
     assert record.locator(".answer small").all_inner_texts() == [
-        *("Clean: score 100", "Perturbed: score 0")
+        *("Clean: score 100, right", "Perturbed: score 0, wrong")
     ]
     assert record.locator("img").count() == 3
 
