@@ -8,8 +8,7 @@ from pydantic import Field
 
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import Sample
-from eyechart.data.published.base import HubSplit, Published, with_images
-from eyechart.data.published.folder import Download, read_json
+from eyechart.data.published.base import Download, HubSplit, Published, read_json, with_images
 from eyechart.data.source import SampleMaker
 
 _KARPATHY = "karpathy_"

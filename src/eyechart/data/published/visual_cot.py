@@ -10,9 +10,8 @@ from pydantic import Field
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import DataSet, Sample
 from eyechart.data import cells
-from eyechart.data.published.base import HubSplit, Published, with_images
+from eyechart.data.published.base import Download, HubSplit, Published, read_json, with_images
 from eyechart.data.published.captions import captioned
-from eyechart.data.published.folder import Download, read_json
 from eyechart.data.source import EITHER_REQUEST
 
 _BOX_REQUEST = "Please provide the bounding box coordinate of the region"

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 
 from eyechart.core.images import ImageSource
 from eyechart.core.samples import SHORT_ANSWER, Sample
-from eyechart.data.published.base import HubSplit, Published, with_images
-from eyechart.data.published.folder import Download, read_json
+from eyechart.data.published.base import Download, HubSplit, Published, read_json, with_images
 
 _MAY_BE_UNANSWERABLE = (
     "\nWhen the provided information is insufficient, respond with 'Unanswerable'." + SHORT_ANSWER
