@@ -7,7 +7,8 @@ from support import colours as study
 from support.synthetic_runs import cell, full_run, pictured, right, synthetic_run
 
 import eyechart
-from eyechart.report.html import explorer, pictures, sections
+from eyechart.report import examples
+from eyechart.report.html import explorer, sections
 from eyechart.report.page import summary_html, write_figures, write_report
 from eyechart.report.terminal import summary_text
 
@@ -73,7 +74,7 @@ def test_each_figure_is_written_as_pdf_and_png(tmp_path):
 
 def test_the_page_keeps_within_its_room_and_says_what_it_left_out(tmp_path, monkeypatch):
     for module, name in [
-        (pictures, "_PICTURE_BYTES"),
+        (examples, "_PICTURE_BYTES"),
         (explorer, "_RECORD_BYTES"),
         (sections, "_BYTES"),
     ]:

@@ -1,16 +1,17 @@
-"""A user's own data file."""
+"""A user's own data file, or folder of images."""
 
 import codecs
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
 from eyechart.core.errors import InputError
+from eyechart.core.images import ImageFile, pages_of
 from eyechart.data import vlmevalkit
 from eyechart.data.columns import ROLES
-from eyechart.data.folders import read_folder
 from eyechart.data.images import has_image_suffix
 from eyechart.data.rows import RowReader
 from eyechart.data.table import Table, folded
@@ -21,12 +22,14 @@ _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _SUFFIXES = (*_JSON_LINES, ".json", *_DELIMITED, *_WORKBOOKS, ".parquet")
+_RUN_FILE = "results.sqlite"
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
 
 
 class DataFile(TableSource):
     """A folder of images, or a JSONL, JSON, CSV, TSV, Excel or Parquet file, given by its path."""
 
-    keyword: ClassVar[str] = "file"
+    keyword = "file"
 
     path: str = Field(exclude=True)
     encoding: str = Field("utf-8-sig", description="The text encoding, such as cp1252 or utf-16.")
@@ -100,7 +103,7 @@ class DataFile(TableSource):
         if not path.is_dir():
             return Table(self.path, path.parent).add_all([{"id": path.name, "image": path.name}])
         table = Table(self.path, path, lists_files=True)
-        read_folder(path, table)
+        _read_folder(path, table)
         return table
 
     def _read(self, path: Path, table: Table) -> None:
@@ -130,3 +133,40 @@ def _prompt_is_missing(path: Path) -> str:
         f"{path} is a folder. {ask}, or give a file with the columns image, question and "
         f"answer{example}. A published data set's folder goes after its name, as in vqav2:root=DIR."
     )
+
+
+def _read_folder(folder: Path, table: Table) -> None:
+    for number, path in enumerate(_images_in(folder), 1):
+        name = path.relative_to(folder)
+        row = {"id": name.as_posix(), "image": f"./{name}", "name": name.stem}
+        table.add(number, row | ({"folder": name.parent.as_posix()} if name.parent.name else {}))
+    if not table.rows:
+        raise InputError(f"There are no images in {folder}.")
+
+
+def _images_in(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    seen: set[str] = set()
+    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        # A run inside the folder holds perturbed copies, which are no samples.
+        if (real := os.path.realpath(root)) in seen or (seen and _RUN_FILE in files):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SYSTEM_FOLDERS)
+        paths = (Path(root, name) for name in sorted(files) if name[0] != ".")
+        yield from filter(_is_image, paths)
+
+
+def _is_image(path: Path) -> bool:
+    """Uploads are often stored without a suffix."""
+    if has_image_suffix(path.name):
+        return True
+    if (path.suffix[1:].isalpha() and len(path.suffix) <= 6) or not path.is_file():
+        return False
+    try:
+        return bool(pages_of(ImageFile(str(path))))
+    except InputError:
+        return False

@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -15,8 +14,8 @@ _log = logging.getLogger(__name__)
 class HubData(TableSource):
     """Any data set on the Hugging Face hub, or a folder in its layout: hub:ID."""
 
-    keyword: ClassVar[str] = "hub"
-    main: ClassVar[str | None] = "path"
+    keyword = "hub"
+    main = "path"
 
     path: str = Field(description="The data set's id, or its folder.")
     config: str | None = Field(None, description="Its configuration (subset).")

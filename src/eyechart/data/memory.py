@@ -1,7 +1,7 @@
 """Data that is already in Python."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ _ORIGIN = "The data"
 class InMemory(TableSource):
     """A list of dicts, a DataFrame or a datasets.Dataset."""
 
-    keyword: ClassVar[str] = "memory"
+    keyword = "memory"
 
     rows: Any = Field(exclude=True, repr=False)
 

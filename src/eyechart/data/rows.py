@@ -1,12 +1,14 @@
 """Turns the rows of a user's table into samples, whatever it was read from."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from eyechart.core.errors import InputError, unknown_name
+from eyechart.core.images import ImageSource
 from eyechart.core.keys import key_of
 from eyechart.core.samples import DataSet, Sample
 from eyechart.data import cells, labels
@@ -22,7 +24,6 @@ from eyechart.data.columns import find_columns
 from eyechart.data.images import ImageFinder
 from eyechart.data.placing import ImageColumns
 from eyechart.data.prompts import JSON_TOKENS, OwnPrompt, fitting_tokens
-from eyechart.data.repeats import with_captions_joined, with_distinct_ids
 from eyechart.data.source import EITHER_REQUEST, UNLABELLED_METRIC, SampleMaker
 from eyechart.data.table import CellError, Row, Table, folded
 
@@ -32,6 +33,8 @@ VQA_ANSWERS = 10
 _PAIRS = (("yes", "no"), ("true", "false"))
 _WITHHELD = ("?", "hidden")  # What the test splits of multiple choice have for an answer.
 _log = logging.getLogger(__name__)
+Numbered: TypeAlias = list[tuple[int, Sample]]
+"""Samples with the numbers of their rows."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ class RowReader:
         read = ((number, self._sample(number, row, uses_marks)) for number, row in table.rows)
         numbered = [(number, sample) for number, sample in read if sample]
         if self._is_caption:
-            numbered = with_captions_joined(numbered, table, self._finder.key)
-        samples = with_distinct_ids(numbered, table, ids_are_given=bool(self._columns.of["id"]))
+            numbered = _with_captions_joined(numbered, table, self._finder.key)
+        samples = _with_distinct_ids(numbered, table, ids_are_given=bool(self._columns.of["id"]))
         table.raise_problems()
         if self._columns.of["boxes"]:
             self._check_corners()
@@ -320,3 +323,35 @@ def _is_empty(value: object) -> bool:
 
 def _placeholder(name: str, row: Row, parts: Mapping[str, str]) -> str:
     return parts[name] if name in parts else cells.label(row.get(name)) or cells.text(row.get(name))
+
+
+def _with_captions_joined(
+    numbered: Numbered, table: Table, image_key: Callable[[ImageSource], str]
+) -> Numbered:
+    """Files often have a row for each caption, and CIDEr needs an image's captions together."""
+    groups: defaultdict[object, Numbered] = defaultdict(list)
+    for number, sample in numbered:
+        images = map(image_key, sample.images)
+        key = (*images, sample.question) if len(sample.answers) == 1 else number
+        groups[key].append((number, sample))
+    joined = []
+    for (first_row, first), *rest in groups.values():
+        problem = f"row {first_row} has this image under another id; add id=none to join them"
+        table.problems += [(number, problem) for number, other in rest if other.id != first.id]
+        more = (caption for _, other in rest for caption in other.answers)
+        joined.append((first_row, replace(first, answers=(*first.answers, *more))))
+    return joined
+
+
+def _with_distinct_ids(numbered: Numbered, table: Table, *, ids_are_given: bool) -> list[Sample]:
+    """Equal rows get equal ids from their content, which a suffix tells apart."""
+    rows_of: defaultdict[str, list[int]] = defaultdict(list)
+    samples = []
+    for number, sample in numbered:
+        rows = rows_of[sample.id]
+        if rows and ids_are_given:
+            problem = f"the id {sample.id!r:.60} is in row {rows[0]} too"
+            table.problems.append((number, f"{problem}; change it, or add id=none"))
+        samples.append(replace(sample, id=f"{sample.id}-{len(rows) + 1}") if rows else sample)
+        rows.append(number)
+    return samples

@@ -4,7 +4,7 @@ import difflib
 import re
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
@@ -32,7 +32,7 @@ ColumnNames = Annotated[str | None, AS_TEXT]
 
 
 class TableSource(WordedSource):
-    standard_tokens: ClassVar[int] = 64  # Chat models answer in a sentence or two all the same.
+    standard_tokens = 64  # Chat models answer in a sentence or two all the same.
 
     id: str | None = Field(None, description="The column of sample ids; row numbers them.")
     image: str | None = Field(None, description="The column of images; NAME_2 and so on follow it.")

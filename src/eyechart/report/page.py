@@ -13,10 +13,10 @@ from eyechart.core.records import RunData
 from eyechart.report.cells import Panel
 from eyechart.report.charts import design, mechanisms, scores
 from eyechart.report.charts.chart import Chart
+from eyechart.report.examples import Pictures
 from eyechart.report.findings import caution_findings, main_findings
 from eyechart.report.html.explorer import explorer_json
 from eyechart.report.html.parts import part, table_html, templates
-from eyechart.report.html.pictures import Pictures
 from eyechart.report.html.sections import build_page, overview_html
 from eyechart.report.outputs import check_output, writing_output
 from eyechart.report.runs import panels_of, study_of, unfinished

@@ -1,4 +1,8 @@
-"""Means over several cells. Each is the plain mean of the cells' own figures."""
+"""Cells in groups: sweeps over a perturbation's levels, pairs, and means over several cells.
+
+Each mean is the plain mean of the cells' own figures. Levels are severities, budgets or physical
+values.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -6,6 +10,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from eyechart.core.records import Condition
 from eyechart.report.cells import Cell, Panel, StoredData, TableRow
 from eyechart.report.measures import NOTHING, Statistic, Values, statistic_of
 from eyechart.stats import DropRate, Figure, Mean
@@ -95,3 +100,25 @@ def pools_by_axis(panels: Sequence[Panel], axis: str) -> list[tuple[str | None, 
 def joined_key(cells: Sequence[Cell]) -> TableRow:
     keys = [cell.key for cell in cells]
     return {name: ", ".join(dict.fromkeys(key[name] for key in keys)) for name in keys[0]}
+
+
+def sweeps(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
+    """By series, each from its mildest level to its harshest."""
+    by_series = grouped(cells, lambda cell: cell.condition.series)
+    return {s: sorted(own, key=lambda c: c.condition.strength) for s, own in by_series.items()}
+
+
+def is_swept(cells: Iterable[Cell]) -> bool:
+    return len({cell.condition.level for cell in cells}) > 1
+
+
+def level_name(condition: Condition) -> str | None:
+    unit = "" if condition.unit == "severity" else condition.unit.removeprefix("share ")
+    gap = " " if unit[:1].isalpha() else ""
+    return None if condition.level is None else f"{condition.level:g}{gap}{unit}"
+
+
+def scale_name(condition: Condition) -> str:
+    """What its levels count."""
+    budget = f"{condition.norm} budget" if condition.norm else "level"
+    return {"": budget, "/255": "budget in levels of 255"}.get(condition.unit, condition.unit)

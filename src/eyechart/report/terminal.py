@@ -12,8 +12,12 @@ from rich.cells import cell_len
 from eyechart.core.records import RunData
 from eyechart.report.analyses.agreement import MEANING, counted_apart
 from eyechart.report.analyses.audit import PASSED, audit_rows
-from eyechart.report.analyses.changed_answers import changed_answers
-from eyechart.report.analyses.failures import ERRORS_WIDEN, commonest_cause, unread_boxes
+from eyechart.report.analyses.cautions import (
+    ERRORS_WIDEN,
+    changed_answers,
+    commonest_cause,
+    unread_boxes,
+)
 from eyechart.report.analyses.fields import FAULTS, FIELD, has_fields
 from eyechart.report.cells import DIRECT, Panel
 from eyechart.report.escaping import for_terminal, shortened

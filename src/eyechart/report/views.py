@@ -13,15 +13,14 @@ from eyechart.report.analyses import (
     audit,
     axes,
     benchmarks,
+    contrasts,
     controls,
     defences,
     fields,
     hits,
     layouts,
     mechanisms,
-    models,
     outcomes,
-    strategies,
 )
 from eyechart.report.cells import Panel, TableRow
 from eyechart.report.frames import to_frame
@@ -121,14 +120,14 @@ ANALYSES = {
         "Paired differences: the strategy less the one named under versus. A positive PDR "
         "difference means that it loses the larger share of its own clean score.",
         "two strategies",
-        _each(strategies.strategy_rows),
+        _each(contrasts.strategy_rows),
     ),
     "wins": Analysis(
         "Mean PDR and win counts",
         "Over all corruptions and attacks: in how many the strategy has the higher score, the "
         "higher or lower PDR, and a PDR difference that is beyond the noise of so many.",
         "two strategies and a perturbation",
-        strategies.win_rows,
+        contrasts.win_rows,
     ),
     "defences": Analysis(
         "Defence gains, adaptive beside transfer",
@@ -163,7 +162,7 @@ ANALYSES = {
         "Paired differences, averaged over the conditions: the model less the one named under "
         "versus. A negative PDR difference means that it keeps more of its own clean score.",
         "two models on the same samples",
-        models.model_rows,
+        contrasts.model_rows,
     ),
     "axes": Analysis(
         "Design axes",

@@ -8,7 +8,7 @@ from eyechart.report.analyses.hits import hit_gain, is_unbounded
 from eyechart.report.cells import Cell, Panel, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import FAILED, NOTHING, direction, known
-from eyechart.report.sweeps import level_name
+from eyechart.report.pools import level_name
 
 PASSED = "passed"
 _ROUNDING = 1 + 1e-6

@@ -9,9 +9,8 @@ from eyechart.core.records import RunData
 from eyechart.report.cells import Cell, Panel, TableRow
 from eyechart.report.frames import SUFFIXES, with_n
 from eyechart.report.measures import Statistic, is_shown
-from eyechart.report.pools import grouped
+from eyechart.report.pools import grouped, level_name
 from eyechart.report.runs import study_of
-from eyechart.report.sweeps import level_name
 
 DeclaredTable: TypeAlias = Mapping[str, Any]
 _Place: TypeAlias = tuple[str | None, ...]

@@ -7,8 +7,7 @@ from eyechart.report.cells import CLEAN, Cell, Panel, name_of
 from eyechart.report.charts.chart import MOST_PLOTS, MOST_SERIES, Chart, Pen, pens_for
 from eyechart.report.charts.marks import Bars, bar_plots, estimates_in, sample_count
 from eyechart.report.measures import is_defined
-from eyechart.report.pools import grouped, harms, mean_score
-from eyechart.report.sweeps import sweeps
+from eyechart.report.pools import grouped, harms, mean_score, sweeps
 
 
 def by_axes(panels: Sequence[Panel]) -> Iterator[Chart]:

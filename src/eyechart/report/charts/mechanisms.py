@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from eyechart.report.analyses.contrasts import cropping_strategies
 from eyechart.report.analyses.mechanisms import (
     attended,
     iou_correlation,
@@ -15,7 +16,6 @@ from eyechart.report.analyses.mechanisms import (
     located,
     normalised_entropy,
 )
-from eyechart.report.analyses.strategies import cropping_strategies
 from eyechart.report.cells import CLEAN, Cell, Panel, name_of, note_of
 from eyechart.report.charts.chart import MUTED, RULE, Chart, Pen, Plot
 from eyechart.report.charts.marks import bar_plots, ends_of, estimates_in, in_panes, sample_count

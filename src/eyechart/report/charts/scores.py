@@ -15,8 +15,7 @@ from eyechart.report.charts.marks import (
 )
 from eyechart.report.escaping import for_terminal, shortened
 from eyechart.report.measures import NOTHING, Statistic, is_shown
-from eyechart.report.pools import grouped, harms, worst_first
-from eyechart.report.sweeps import is_swept, scale_name, sweeps
+from eyechart.report.pools import grouped, harms, is_swept, scale_name, sweeps, worst_first
 
 _MOST_RANKED = 12
 _KINDS = {"corruption": Pen(0), "attack": Pen(1)}

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from eyechart.report.analyses.contrasts import pdr_difference
 from eyechart.report.analyses.hits import is_unbounded
-from eyechart.report.analyses.strategies import pdr_difference
 from eyechart.report.cells import CLEAN, Cell, Panel, name_of
 from eyechart.report.escaping import shortened
 from eyechart.report.findings.finding import Finding, Tone, doubt, stated

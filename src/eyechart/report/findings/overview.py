@@ -1,5 +1,15 @@
-"""The four findings that open the report."""
+"""What opens the report: four findings, and what a reader must know before trusting them."""
 
+from collections.abc import Iterator
+
+from eyechart.report.analyses.agreement import counted_apart
+from eyechart.report.analyses.audit import PASSED, audit_rows
+from eyechart.report.analyses.cautions import (
+    ERRORS_WIDEN,
+    changed_answers,
+    commonest_cause,
+    unread_boxes,
+)
 from eyechart.report.cells import DIRECT, Panel, TableRow, note_of
 from eyechart.report.findings.finding import Finding
 from eyechart.report.findings.fragility import (
@@ -8,6 +18,7 @@ from eyechart.report.findings.fragility import (
     corruption_finding,
     worst_named,
 )
+from eyechart.report.findings.outcomes import outcome_findings
 from eyechart.report.findings.replies import agreement_finding
 from eyechart.report.findings.strategies import best_defence
 from eyechart.report.frames import with_n
@@ -47,3 +58,25 @@ def overview_row(panel: Panel) -> TableRow:
         "what helps": defence.headline if len(panel.strategies) > 1 else None,
         "note": "; ".join(filter(None, notes)) or None,
     }
+
+
+def caution_findings(panel: Panel) -> Iterator[Finding]:
+    if errors := sum(cell.errors for cell in panel):
+        text = f"{ERRORS_WIDEN} {commonest_cause(panel)}"
+        total = sum(len(cell.rows) for cell in panel)
+        yield Finding("Errors", f"{errors} of {total} records are errors", text, "warning")
+    if apart := counted_apart(panel):
+        yield Finding("Counted apart", *apart, "warning")
+    yield from outcome_findings(panel)
+    for unread in unread_boxes(panel):
+        text = "The whole image stood in for them, and their answers are scored."
+        yield Finding("Boxes", unread, text, "warning")
+    if text := changed_answers(panel):
+        headline = "Part of a drop may not be the model's fault"
+        yield Finding("Right answers", headline, text, "warning")
+    audits = list(audit_rows(panel))
+    if warned := [row for row in audits if row["audit"] != PASSED]:
+        headline = f"The audit has a warning for {len(warned)} of {len(audits)} attack cells"
+        first = warned[0]
+        text = f"{first['perturbation']} with {first['strategy']}: {first['audit']}."
+        yield Finding("Audit", headline, text, "warning")

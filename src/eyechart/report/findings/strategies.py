@@ -1,8 +1,8 @@
 """Which strategy helps, under which threat, and at what cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from eyechart.report.analyses.strategies import (
+from eyechart.report.analyses.contrasts import (
     comparisons,
     cropping_strategies,
     harmed_pairs,
@@ -10,19 +10,17 @@ from eyechart.report.analyses.strategies import (
     score_gain,
     strategy_pairs,
 )
-from eyechart.report.cells import CLEAN, Panel, note_of
+from eyechart.report.cells import CLEAN, Cell, Panel, note_of
 from eyechart.report.escaping import brief
 from eyechart.report.findings.finding import Finding, Tone, doubt, stated
-from eyechart.report.findings.threats import (
-    ADAPTIVE,
-    CORRUPTIONS,
-    TRANSFER,
-    pairs_by_threat,
-    threat_of,
-)
 from eyechart.report.measures import Statistic, direction, is_shown
-from eyechart.report.pools import Pair, matched
+from eyechart.report.pools import Pair, grouped, matched, share_samples
 
+# The kinds of threat under which a strategy's gains are averaged.
+CORRUPTIONS = "corruptions"
+ADAPTIVE = "adaptive attacks"
+TRANSFER = "transfer attacks"
+UNAIMED = "attacks not aimed at it"
 _FAIR_TESTS = (CORRUPTIONS, ADAPTIVE)
 
 
@@ -32,7 +30,7 @@ def best_defence(panel: Panel) -> Finding:
         (strategy, threat, score_gain(pairs), pairs)
         for strategy in panel.strategies[1:]
         if strategy not in panel.control_strategies
-        for threat, pairs in pairs_by_threat(panel, strategy, versus).items()
+        for threat, pairs in _pairs_by_threat(panel, strategy, versus).items()
     ]
     if not candidates:
         text = "This run compares none under a perturbation. To find out, add:"
@@ -70,7 +68,7 @@ def strategy_findings(panel: Panel) -> Iterator[Finding]:
         if note := _labels(pairs):
             sentences.append(f"These gains include: {note}.")
         if strategy in cropping:
-            sentences += _fragility([pair for pair in pairs if threat_of(pair) != TRANSFER], among)
+            sentences += _fragility([pair for pair in pairs if _threat_of(pair) != TRANSFER], among)
         control = ", a control," if strategy in panel.control_strategies else ""
         headline = f"{brief(strategy)}{control} against {brief(versus)}"
         yield Finding("Strategies", headline, "".join(f"\n{line}" for line in sentences))
@@ -92,7 +90,7 @@ def _labels(pairs: Sequence[Pair]) -> str | None:
 
 def _gains(panel: Panel, strategy: str, versus: str) -> dict[str, Statistic]:
     """By the words that say where: under each kind of threat, and on clean images."""
-    by_threat = pairs_by_threat(panel, strategy, versus)
+    by_threat = _pairs_by_threat(panel, strategy, versus)
     gains = {f"under {threat}": score_gain(pairs) for threat, pairs in by_threat.items()}
     clean = [pair for pair in matched(panel, strategy, versus) if pair[0].condition.spec == CLEAN]
     return gains | ({"on clean images": score_gain(clean)} if clean else {})
@@ -122,3 +120,42 @@ def _exceptions(pairs: Sequence[Pair], among: int) -> str:
         f" Of {len(signs)} conditions taken alone, it is better beyond the noise in "
         f"{signs.count(1)} and worse in {signs.count(-1)}."
     )
+
+
+def _threat_of(pair: Pair) -> str:
+    condition = pair[0].condition
+    if condition.kind == "corruption":
+        return CORRUPTIONS
+    if any(cell.transferred_from for cell in pair):
+        return TRANSFER
+    return ADAPTIVE if condition.against else UNAIMED
+
+
+def _pairs_by_threat(panel: Panel, strategy: str, versus: str) -> dict[str, list[Pair]]:
+    pairs = harmed_pairs(panel, strategy, versus)
+    by_threat = grouped(pairs, _threat_of)
+    if ADAPTIVE in by_threat:
+        by_threat[ADAPTIVE] = list(_strongest_attacks(pairs))
+    return by_threat
+
+
+def _strongest_attacks(pairs: Sequence[Pair]) -> Iterator[Pair]:
+    """For each budget that has an adaptive attack, each strategy's worst cell.
+
+    An attacker who knows the defence takes what works best, be it a transferred image. A mean
+    over attacks would credit the defence with the failures of the weak ones.
+    """
+    for same in grouped((pair for pair in pairs if pair[0].condition.against), _allowance).values():
+        if ADAPTIVE in map(_threat_of, same):
+            own = _lowest(one for one, _ in same)
+            yield own, _lowest(other for _, other in same if share_samples(own, other))
+
+
+def _allowance(pair: Pair) -> Hashable:
+    """What the attacker may change."""
+    condition = pair[0].condition
+    return condition.norm, condition.budget, condition.baseline, condition.on, condition.encoder
+
+
+def _lowest(cells: Iterable[Cell]) -> Cell:
+    return min(cells, key=lambda cell: cell.score.least)

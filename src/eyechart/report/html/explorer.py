@@ -10,9 +10,8 @@ import numpy as np
 
 from eyechart.report.cells import Panel, note_of
 from eyechart.report.escaping import shortened
-from eyechart.report.examples import stored_file
+from eyechart.report.examples import PICTURE_FIELDS, Pictures, stored_file
 from eyechart.report.formats import plain_rows
-from eyechart.report.html.pictures import PICTURE_FIELDS, Pictures
 from eyechart.report.pools import grouped
 
 _RECORD_BYTES = 4_000_000

@@ -8,8 +8,7 @@ from eyechart.report.cells import Cell, Panel, note_of
 from eyechart.report.frames import Entry, estimate_entry, left_open
 from eyechart.report.measures import Statistic, is_defined
 from eyechart.report.outcomes import remarks as outcome_remarks
-from eyechart.report.pools import grouped
-from eyechart.report.sweeps import is_swept, level_name, scale_name, sweeps
+from eyechart.report.pools import grouped, is_swept, level_name, scale_name, sweeps
 
 
 @dataclass(frozen=True)

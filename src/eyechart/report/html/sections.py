@@ -12,15 +12,13 @@ from eyechart.report import findings
 from eyechart.report.analyses.fields import has_fields
 from eyechart.report.cells import CLEAN, Panel, name_of
 from eyechart.report.charts import design, mechanisms, scores
-from eyechart.report.examples import gallery_of
+from eyechart.report.examples import Pictures, gallery_of
 from eyechart.report.findings.replies import field_findings
 from eyechart.report.html.explorer import cell_facts
 from eyechart.report.html.heat import field_tables, heat_tables
 from eyechart.report.html.parts import MOST_ROWS, chart_html, part, table_html
-from eyechart.report.html.pictures import Pictures
-from eyechart.report.pools import grouped
+from eyechart.report.pools import grouped, is_swept, level_name
 from eyechart.report.runs import run_names, study_of
-from eyechart.report.sweeps import is_swept, level_name
 from eyechart.report.views import ANALYSES, declared_tables
 
 _BYTES = 9_000_000

@@ -1,15 +1,16 @@
-"""Strategies against each other: who scores more, and who drops less."""
+"""Strategies against each other, and models: which scores more, and which drops less."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from eyechart.report.cells import Panel, StoredData, TableRow, note_of
+from eyechart.report.cells import CLEAN, Panel, StoredData, TableRow, note_of
 from eyechart.report.frames import with_n
 from eyechart.report.measures import Statistic, Values, direction, shared
-from eyechart.report.pools import Pair, harms, matched, pooled
+from eyechart.report.pools import Pair, grouped, harms, matched, pooled, share_samples
 from eyechart.stats import Difference, DropRate, DropRateDifference
 
 _TIE = 1e-9
+_KINDS = {"clean": "clean", "corruption": "corruptions", "attack": "attacks"}
 
 
 def cropping_strategies(panel: Panel) -> list[str]:
@@ -108,3 +109,22 @@ def _wins(pairs: Sequence[Pair]) -> TableRow:
         | contrast(pairs)
         | {"note": note and f"includes {note}"}
     )
+
+
+def model_rows(panels: Sequence[Panel]) -> Iterator[TableRow]:
+    """Each model against the first that had the very same samples and seed."""
+    for first, *others in grouped(panels, lambda panel: panel.data.identity).values():
+        versus = f"{first.model} ({first.run_name})" if first.run_name else first.model
+        for panel in others:
+            by_row = grouped(
+                _model_pairs(panel, first), lambda p: (p[0].strategy, p[0].condition.kind)
+            )
+            for (strategy, kind), pairs in by_row.items():
+                row = {"versus": versus, "strategy": strategy, "under": _KINDS[kind]}
+                yield panel.key | row | {"conditions": len(pairs)} | contrast(pairs)
+
+
+def _model_pairs(panel: Panel, other: Panel) -> list[Pair]:
+    cells = [cell for cell in panel if cell.condition.spec == CLEAN] + harms(panel)
+    pairs = ((cell, other.cells.get((cell.condition.spec, cell.strategy))) for cell in cells)
+    return [(a, b) for a, b in pairs if b and share_samples(a, b)]

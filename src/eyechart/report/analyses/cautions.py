@@ -1,11 +1,38 @@
-"""Where a right reply about the damaged picture may count as wrong."""
+"""What went wrong on the way to a score, and where a right reply may count as wrong.
 
-from collections.abc import Sequence
+The page and the terminal share these sentences.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from eyechart.report.cells import Cell, Panel
+from eyechart.report.escaping import brief, shortened
+from eyechart.report.measures import known
 from eyechart.report.pools import grouped, harms
 
+ERRORS_WIDEN = (
+    "Values leave them out, and intervals allow for any score that they could have had. "
+    "Running again retries them."
+)
 _MOST_NAMED = 4
+
+
+def commonest_cause(panel: Panel) -> str:
+    failed = np.concatenate([cell.rows[~cell.is_ok] for cell in panel])
+    causes = panel.run.records["error"].take(failed).fillna("unknown").value_counts()
+    return f"The commonest cause ({causes.iloc[0]}): {shortened(str(causes.index[0]), 400)}"
+
+
+def unread_boxes(panel: Panel) -> Iterator[str]:
+    """The controls are left out: a blank image has nothing to locate."""
+    for strategy in panel.strategies:
+        cells = [cell for cell in panel.under(strategy) if cell.condition.kind != "control"]
+        flags = [known(cell.values("box_unread")) for cell in cells]
+        if unread := sum(int(own.sum()) for own in flags):
+            total = sum(map(len, flags))
+            yield f"{unread} of {total} boxes of {brief(strategy)} could not be read"
 
 
 def changed_answers(panel: Panel) -> str:
