@@ -195,3 +195,10 @@ def test_a_files_name_is_no_label_for_a_field(folder, fields):
     data = load(f"{folder}:prompt=[Give the name as JSON.],fields=[{fields}]")
     assert data.metric == "consistency"
     assert data.samples[0].fields == dict.fromkeys(fields.split(","), ())
+
+
+def test_one_row_that_is_not_labelled_yet_does_not_count_as_absent_fields(folder):
+    rows = "".join(f"{n},img/a.png,ACME,7\n" for n in range(9))
+    path = put(folder / "labels.csv", f"id,image,shop,total\n{rows}9,img/b.png,,\n")
+    assert "1 of 10 rows have no label" in refusal(f"{path}:prompt=[JSON],fields=[shop,total]")
+    assert len(load(f"{path}:prompt=[JSON],fields=[total]").samples) == 10

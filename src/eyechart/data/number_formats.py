@@ -14,6 +14,7 @@ _TOKEN = re.compile(
 )
 _CONDITION = re.compile(r"\[([<>=]{1,2})(-?[\d.]+)\]")
 _DATE_PART = re.compile(r"y+|m+|d+|h+|s+|\[(?:h+|m+|s+)\]", re.I)
+_SIGN = re.compile(r"[-(<\N{MINUS SIGN}\N{EN DASH}▲△▼]|[CD]R\b", re.I)
 _COMPARISONS: dict[str, Callable[[Decimal, Decimal], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -41,6 +42,8 @@ def shown(value: float, code: str, epoch: datetime) -> str:
         text = _number(abs(number), tokens).strip()
     except (ValueError, ArithmeticError):
         raise CellError(f"cannot show {value} in the format {code!r:.60}; {_FIX}") from None
+    # Where only a colour marks a negative number, the text needs its sign.
+    has_own_sign &= bool(_SIGN.search(text))
     return "-" * (number < 0 and not has_own_sign and bool(re.search("[1-9]", text))) + text
 
 

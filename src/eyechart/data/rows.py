@@ -100,10 +100,12 @@ class RowReader:
         if all(isinstance(value, str) and value in withheld for value in values):
             return False
         empty, total = len(table.rows) - len(kept), len(table.rows)
+        # One field may well be absent here and there. A row without any of several is in doubt.
+        usual = max(2, total / 5) if len(self._settings.fields) == 1 else 0
         if empty and choice == "skip":
             _log.warning("%s: left out %d of %d rows: no label.", table.origin, empty, total)
             table.rows = kept
-        elif self._settings.fields and not choice and empty > max(2, total / 5):
+        elif self._settings.fields and not choice and empty > usual:
             raise InputError(
                 f"{table.origin}: {empty:,} of {total:,} rows have no label at all. Add "
                 "unlabelled=skip if they are not labelled yet, or unlabelled=absent if their "

@@ -64,6 +64,10 @@ _MAKES_ADJECTIVE = re.compile(r"-[a-z]")
 _CODE = r"(?<![\w/-])((?=[a-z/-]{0,40}\d)(?=[\d/-]{0,40}[a-z])\w[a-z\d/-]{4,40}+)"
 _CODE_GOES_ON = re.compile(r"[-/]?[A-Za-z\d]")
 _CODE_BEGAN = re.compile(r"[A-Za-z\d][-/]?$")
+_AS_ACCOUNTANTS_WRITE = {
+    re.compile(r"^([$€£]?) ?\(([$€£]?[\d,]+\.\d\d)\)$"): r"-\1\2",
+    re.compile(r"^([$€£]) ?-$"): r"\g<1>0",
+}
 _VERY = 3
 _ALTERNATIVES = re.compile(r"\b(\w++),? or (?:an? |the )?(\w+)")
 _CAPITALS_BEFORE = re.compile(r"\b(?!A )[A-Z]+ $")
@@ -155,7 +159,10 @@ def _parsed(value: str) -> _Value:
         return _Value(value, "colour", _colour_set(text))
     if date := next((d for d in dates_in(text) if (d.start, d.end) == whole), None):
         return _Value(value, "date", date)
-    if number := next((n for n in numbers_in(text) if (n.start, n.end) == whole), None):
+    for pattern, usual in _AS_ACCOUNTANTS_WRITE.items():
+        text = pattern.sub(usual, text)
+    numbers = (*numbers_in(text), *(grouped_digits_in(text) if text.startswith("(") else ()))
+    if number := next((n for n in numbers if (n.start, n.end) == (0, len(text))), None):
         return _Value(value, "number", number)
     return _Value(value, "text", _spellings(text))
 

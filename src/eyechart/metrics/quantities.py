@@ -60,7 +60,9 @@ _AFTER = regex.compile(
 _IN_FORMULA = regex.compile(
     r"(?<=[√^]\(?|(?:sqrt|\^)[{(])\d|\d[\d.]{0,20}+ ?(?:[π^²³√]|\\pi|\\sqrt)"
 )
-_GROUPED_DIGITS = regex.compile(r"(?<![\w.,-])\d{2,6}+(?:[ -]\d{2,6}+)++(?![.,]?\d)")
+_GROUPED_DIGITS = regex.compile(
+    r"(?<![\w.,-])(?:\(\d{2,6}+\)|\d{2,6}+)(?:[ -]\d{2,6}+)++(?![.,]?\d)"
+)
 _WORD = regex.compile(r"\p{Latin}++")
 _JOINS_NUMBER_WORDS = regex.compile(r"(?i)[ -](?:(?:and|point|y|et|e) )?")
 _ONE_AS_PRONOUN = regex.compile(
@@ -81,11 +83,12 @@ _LANGUAGE_HINTS = {
     "nl": "er zijn het een",
 }
 _MONTH_LANGUAGES = ("ru", "id", "ms", "nl", "it", "pt", "fr", "es", "de", "en")
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?\.?,?[ ]"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
 _MONTH = rf"(?<!{_LETTER})(?P<month>{_LETTER}{{3,10}}+)\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)(?![\d:]|[.,]\d)"
 _DATES = regex.compile(
-    rf"""(?<![\d.:/-]) (?:
+    rf"""(?<![\d.:/-]) (?:\b{_WEEKDAY})? (?:
         (?P<a>\d{{4}}|\d\d?) (?P<mark>[./-]) (?P<b>\d\d?) (?P=mark) (?P<c>\d{{4}}|\d\d?)
         (?![./-]?\d)
       | (?P<year>\d{{4}}) [ ]?[年년][ ]? (?P<month>\d\d?) [ ]?[月월] (?:[ ]?{_DAY}[ ]?[日号일])?
@@ -126,7 +129,7 @@ class Number:
             return {f"{hour}{rest}", f"{of_day}{rest}", self.digits}
         if (value := _value(self.digits, decimal_comma)) is not None:
             return {value * self.factor}
-        bare = regex.sub("[ .-]", "", self.digits)
+        bare = regex.sub("[ .()-]", "", self.digits)
         if len(bare) < _SHORTEST_PHONE_NUMBER:
             return {self.digits + "-" * (self.factor < 0)}
         return {bare, _value(bare, decimal_comma) or bare}
