@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -167,3 +168,78 @@ def test_the_cap_on_requests_holds_for_strategies_that_ask_twice(colours, out, o
                 assert "--max-requests" in str(error) and attempt < 6
                 assert len(server.received) == 20 * attempt
     assert attempt > 1 and results.complete and len(results.records()) == 24
+
+
+@pytest.mark.parametrize("cap", [3, TELLING])
+def test_a_cap_that_the_check_uses_up_does_not_promise_progress(colours, out, cap):
+    run(model=read_colour, data=colours, out=out)
+    with pytest.raises(eyechart.InputError, match="used up --max-requests"):
+        run(model=read_colour, data=colours, perturb="blank", max_requests=cap, out=out)
+
+
+def test_a_cap_below_the_server_s_concurrency_still_finishes_some(colours, out, own_catalog):
+    @eyechart.register("strategy")
+    def twice(query):
+        yield query.request()
+        return query
+
+    with MockServer() as server, pytest.raises(eyechart.EyechartError, match="--max-requests"):
+        run(model=server.spec, data=colours, strategy="twice", max_requests=10, out=out)
+    assert len(eyechart.load(out).records()) >= 3
+
+
+@pytest.mark.parametrize(
+    "first",
+    [{"data": "builtin"}, {"strategy": "visual_cot:locator=oracle"}, {"save_images": True}],
+    ids=str,
+)
+def test_a_change_is_noticed_by_a_study_that_shares_no_record(colours, out, first):
+    with MockServer() as server:
+        study = {"model": server.spec, "data": colours, "limit": 4, "out": out}
+        run(**study | first, perturb="contrast:1")
+        kept = out.with_name("kept")
+        shutil.copytree(out, kept)
+        assert len(run(**study | {"out": kept}).records()) >= 8
+        assert not (kept / "earlier-1").exists()
+        server.answer = lambda _: "pink"
+        assert set(run(**study).records()["answer"]) == {"pink"}
+
+
+@pytest.mark.parametrize("command", ["run", "rescore"])
+def test_another_judge_behind_the_same_name_judges_everything_again(colours, out, command):
+    reasons = itertools.count()
+    with MockServer(lambda _: f"CORRECT. Reason {next(reasons)}") as server:
+        judge = f"judge:model=[{server.spec}],trial=off"
+        study = {"model": read_colour, "data": colours, "metric": judge, "out": out}
+        run(**study)
+        asked = len(server.received)
+        assert scores(run(**study)) == {"clean": 100}
+        assert len(server.received) == asked + 3  # One for each colour.
+        server.answer = lambda _: "INCORRECT"
+        if command == "run":
+            assert scores(run(**study, perturb="blank")) == {"clean": 0, "blank": 0}
+        else:
+            assert scores(eyechart.rescore(out, judge, report=False)) == {"clean": 0}
+    assert scores(eyechart.load(out / "earlier-1")) == {"clean": 100}
+
+
+def test_another_rewriter_behind_the_same_name_rewrites_again(colours, out):
+    with MockServer(lambda _: "Which hue?") as server:
+        strategy = f"rewrite:rephrase,llm=[{server.spec}]"
+        study = {"model": read_colour, "data": colours, "strategy": strategy, "out": out}
+        run(**study, perturb="blank")
+        server.answer = lambda _: "Which tint?"
+        prompts = run(**study).records()["prompt"]
+    assert len(prompts) == 12 and prompts.str.startswith("Which tint?").all()
+
+
+def test_without_labels_a_change_is_noticed_and_labels_then_take_over(colours, out, weights):
+    rows, model = read_rows(colours), behind(weights)
+    write_rows(colours, [{k: v for k, v in row.items() if k != "answer"} for row in rows])
+    for _ in range(2):
+        assert scores(run(model=model, data=colours, perturb="contrast:1", out=out))["clean"] == 100
+    assert not (out / "earlier-1").exists()
+    weights.write_text("bad")
+    assert set(run(model=model, data=colours, out=out).records()["answer"]) == {"pink"}
+    labelled = run(model=model, data=write_rows(colours, rows), out=out)
+    assert set(labelled.table()["metric"]) == {"match"} and scores(labelled)["clean"] == 0

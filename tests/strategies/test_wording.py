@@ -7,6 +7,7 @@ from support.queries import play, query
 
 from eyechart.core.calls import Reply
 from eyechart.core.errors import InputError, SampleError
+from eyechart.engine.reuse import TELLING
 from eyechart.study.builder import Builder
 
 
@@ -98,9 +99,11 @@ def test_a_question_is_rewritten_once_for_all_images_conditions_and_runs(colours
         study = {"model": model, "data": colours, "out": tmp_path / "run"}
         run(**study, strategy=rewrite, perturb="contrast:1")
         records = run(**study, strategy=[rewrite, f"prompt:ap+{rewrite}"]).records()
-        assert sum("What colour is it?" in request.text for request in llm.received) == 1
+        # Once more, to check that the server is the same.
+        assert sum("What colour is it?" in request.text for request in llm.received) == 2
     assert records["prompt"].str.contains("Which hue has it?\nAnswer", regex=False).all()
-    assert len(model.asked) == 36 and not any("colour" in text for _, text in model.asked)
+    assert len(model.asked) == 36 + TELLING
+    assert not any("colour" in text for _, text in model.asked)
 
 
 def test_a_failed_rewrite_is_an_error_and_no_wrong_answer(colours, tmp_path):

@@ -184,7 +184,7 @@ def scored_by(
         chosen = {
             ids[n]: Builder().metric(spec) for n, spec in metrics.items() if n not in borrowed
         }
-        Driver(store, executor, RunSettings(), False).rescore(chosen)
+        Driver(store, executor, RunSettings(), False).rescore(chosen, rechecks=False)
         return store.read()
 
 

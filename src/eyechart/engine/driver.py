@@ -19,7 +19,14 @@ from eyechart.core.strategies import Chain, Rewriter
 from eyechart.engine.checks import models_used, needs_of
 from eyechart.engine.drawing import DrawnData
 from eyechart.engine.plan import Block, enter_study
-from eyechart.engine.reuse import Recheck, with_kept_defaults
+from eyechart.engine.reuse import (
+    Finder,
+    Recheck,
+    StoredAnswers,
+    stored_rewrites,
+    stored_verdicts,
+    with_kept_defaults,
+)
 from eyechart.engine.scheduler import Allowance
 from eyechart.engine.scoring import Scoring
 from eyechart.engine.units import Result, RunSettings, Stage, TextJob, TextUnit, Unit
@@ -56,6 +63,16 @@ class Driver:
         if precision:
             self.settings = replace(self.settings, runtime=replace(runtime, precision=precision))
             self.store.grid.set_setting("precision", precision)
+
+    def settle_generations(self, models: Sequence[ModelSpec], finders: Sequence[Finder]) -> int:
+        """Returns how many questions were asked again. Without finders, the latest one holds."""
+        recheck, identities = Recheck(self.store, finders, self.ask), dict[str, str]()
+        self.settings = replace(self.settings, identities=identities)
+        for fingerprint, model in {m.identity(): m for m in models if not m.info.local}.items():
+            identities[fingerprint] = self.store.grid.generations(model.label, fingerprint)[0]
+            if finders:
+                identities[fingerprint] = recheck.identity_of(model, self.settings)
+        return recheck.asked
 
     def run(
         self,
@@ -114,7 +131,17 @@ class Driver:
 
     def ask(self, model: ModelSpec, units: Iterable[Unit]) -> Iterator[Result]:
         """For replies that are not stored, so that nothing is committed."""
-        return chain.from_iterable(self.executor.run(Stage(model, self.settings), iter(units)))
+        try:
+            for results in self.executor.run(Stage(model, self.settings), iter(units)):
+                yield from results
+        except EyechartError:
+            if self.settings.allowance.left >= 0:
+                raise
+        if self.settings.allowance.left <= 0:
+            raise InputError(
+                f"Checking {model.label} used up --max-requests, so the run cannot go on. Raise "
+                "it: a check takes about 8 requests, and about 80 if the answers vary."
+            )
 
     def try_judge(self, judge: JudgedMetric) -> None:
         """A weak judge's verdicts look as valid as a good one's, so it must pass its trials."""
@@ -146,9 +173,11 @@ class Driver:
             scoring.score_by_rule()
         self.store.commit()
 
-    def rescore(self, metrics: dict[int, Metric]) -> None:
+    def rescore(self, metrics: dict[int, Metric], rechecks: bool = True) -> None:
         judges = [metric for metric in metrics.values() if isinstance(metric, JudgedMetric)]
         self.settle_precision([judge.model for judge in judges])
+        finders = [stored_verdicts(self.store, judges)] if rechecks else []
+        self.settle_generations([judge.model for judge in judges], finders)
         for judge in judges:
             self.try_judge(judge)
         for scoring in [Scoring(self.store, *one, self.settings) for one in metrics.items()]:
@@ -185,14 +214,13 @@ class StudyRun:
         settings = replace(settings, allowance=allowance)
         self._driver = driver = Driver(store, executor, settings, progress)
         driver.settle_precision(self._models)
-        recheck, identities = Recheck(store, study, data, driver.ask, self._rewritten), {}
-        for model in {m.identity(): m for m in study.models if not m.info.local}.values():
-            latest = store.grid.generations(model.label, model.identity())[0]
-            identities[model.identity()] = latest
-            driver.settings = replace(driver.settings, identities=identities)
-            if rechecks:
-                identities[model.identity()] = recheck.identity_of(model, driver.settings)
-        self.rechecked = recheck.asked
+        finders = [
+            StoredAnswers(store, study, data, self._rewritten),
+            stored_rewrites(store, study.strategies),
+            stored_verdicts(store, [one.metric for one in data]),
+        ]
+        # Rewriters come before the models under test, whose keys hold their generation.
+        self.rechecked = driver.settle_generations(self._models[::-1], finders if rechecks else [])
         self.blocks = enter_study(store, study, data, driver.settings)
         self._to_do = list(self.blocks)
         metrics = {block.data_id: block.data.metric for block in self.blocks}

@@ -93,7 +93,7 @@ class PlannedCell:
             self.settings.seed,
             self.settings.of_model(self.crafter),
             crafted.identity("on", "against", "source"),
-            chain and (chain.identity(), self._landing(chain)),
+            chain and (self.settings.of_chain(chain), self._landing(chain)),
             (data.rule.identity(), data.scorer.key, self.may_stop)
             if crafted.knows_metric
             else None,
@@ -107,7 +107,7 @@ class PlannedCell:
             self.settings.of_model(self.model),
             (self._craft_key or "")
             + "".join(p.identity("on") for p in self.perturbation.split()[1]),
-            self.chain.identity(),
+            self.settings.of_chain(self.chain),
             self._landing(self.chain),
             self.settings.attention,
             self.settings.save_images,
@@ -314,7 +314,7 @@ def enter_study(
         (m, grid.component("model", m.label, settings.of_model(m)[0], _model_facts(m, settings)))
         for m in study.models
     ]
-    grids = {one.name: _entered_grid(grid, grid_of(study, one.metric)) for one in data}
+    grids = {one.name: _entered_grid(grid, grid_of(study, one.metric), settings) for one in data}
     data_ids = [grid.data(one.name, one.corpus) for one in data]
     entered = [
         (one, number, grid.samples(number, one.drawn, one.current_keys))
@@ -346,14 +346,14 @@ def enter_study(
 
 
 def _entered_grid(
-    grid: RecordGrid, pairs: Sequence[tuple[Perturbation, Chain]]
+    grid: RecordGrid, pairs: Sequence[tuple[Perturbation, Chain]], settings: RunSettings
 ) -> list[tuple[tuple[Perturbation, int], tuple[Chain, int]]]:
     """Each perturbation and strategy with its id."""
     perturbations, chains = {p.spec: p for p, _ in pairs}, {c.spec: c for _, c in pairs}
     rows = {n: grid.component("perturbation", n, p.identity()) for n, p in perturbations.items()}
     for perturbation in perturbations.values():
         grid.condition(condition_of(perturbation))
-    columns = {n: grid.component("strategy", n, c.identity()) for n, c in chains.items()}
+    columns = {n: grid.component("strategy", n, settings.of_chain(c)) for n, c in chains.items()}
     return [((p, rows[p.spec]), (c, columns[c.spec])) for p, c in pairs]
 
 

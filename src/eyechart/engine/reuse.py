@@ -4,27 +4,32 @@ The weights behind a function or a server cannot be seen, so stored questions ar
 Each set of weights that is found behind one fingerprint is a generation, with keys of its own.
 """
 
+import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice, product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from eyechart.core.calls import without_thoughts
-from eyechart.core.errors import EyechartError, InputError
+from eyechart.core.calls import Reply, Request, without_thoughts
+from eyechart.core.errors import EyechartError, InputError, SampleError
 from eyechart.core.keys import key_of, random_for
-from eyechart.core.metrics import RuleMetric
+from eyechart.core.metrics import JudgedMetric, Metric, RuleMetric, SelfReferencedMetric
 from eyechart.core.models import ModelSpec
+from eyechart.core.perturbations import Perturbation
 from eyechart.core.samples import DataSource
-from eyechart.engine.drawing import DrawnData, keyed
+from eyechart.core.strategies import Chain
+from eyechart.engine.drawing import DrawnData, draw, keyed
 from eyechart.engine.plan import PlannedCell, Rewrite, Slot
-from eyechart.engine.units import AnswerUnit, Result, RunSettings, Unit
+from eyechart.engine.units import AnswerUnit, Result, RunSettings, TextJob, TextUnit, Unit
+from eyechart.store.outputs import storable
 from eyechart.store.writer import Store
 from eyechart.study.builder import Builder
 from eyechart.study.study import Study
@@ -46,15 +51,18 @@ def with_kept_defaults(
 ) -> DrawnData:
     """A folder keeps its metric and its limit on new tokens, unless the study names others."""
     spec, keys = store.grid.stored_data(data.name)
+    stored = [one for one in data.drawn if one.sample.id in keys]
+    is_unchanged = any(keys[one.sample.id] == one.key for one in stored)
     if spec not in (None, data.metric.spec) and not (is_named or source.metric):
         with suppress(InputError):  # It is a plug-in that is not loaded, or the data has changed.
             metric = Builder().metric(spec)
             metric.check_data(data.samples)
-            if isinstance(metric, RuleMetric):  # No judge is called unless it is named.
+            has_gained_labels = isinstance(metric, SelfReferencedMetric) and not is_unchanged
+            # No judge is called unless it is named.
+            if isinstance(metric, RuleMetric) and not has_gained_labels:
                 _log.warning("This run keeps its metric, %s. --metric names another.", spec)
                 data = replace(data, metric=metric)
-    stored = [one for one in data.drawn if one.sample.id in keys]
-    if dict(source).get("max_new_tokens") or any(keys[one.sample.id] == one.key for one in stored):
+    if dict(source).get("max_new_tokens") or is_unchanged:
         return data
     for one, limit in product(stored[:3], range(1, _MOST_NEW_TOKENS + 1)):
         sample = replace(one.sample, max_new_tokens=limit)
@@ -69,9 +77,145 @@ def with_kept_defaults(
 
 
 class StoredProbe(NamedTuple):
-    slot: Slot
-    answer: str
-    is_wrong: bool
+    """A question that was answered before."""
+
+    key: str
+    reply: str
+    unit: Callable[[str], Unit]
+    """Asks it again, under a key."""
+    read: Callable[[Reply], object]
+    """What must stay the same of a reply."""
+    traits: tuple[Hashable, ...] = ()
+    is_damaged: bool = False
+    is_wrong: bool = False
+
+    def gist(self, reply: str) -> str:
+        try:
+            return str(self.read(Reply(storable(reply))))
+        except SampleError:
+            return ""
+
+    @property
+    def answer(self) -> str:
+        return self.gist(self.reply)
+
+
+Finder: TypeAlias = Callable[[ModelSpec, RunSettings], Iterable[StoredProbe]]
+"""Gives what a model answered in one role, as the generation that the settings name."""
+
+
+def stored_verdicts(store: Store, metrics: Iterable[Metric]) -> Finder:
+    judges = [metric for metric in metrics if isinstance(metric, JudgedMetric)]
+
+    def find(model: ModelSpec, settings: RunSettings) -> Iterator[StoredProbe]:
+        own = (judge for judge in judges if judge.model.identity() == model.identity())
+        for judge, data in product(own, store.metrics()):
+            answers = store.scores(data).answers(_CANDIDATES)
+            asked = (judge.request(s, without_thoughts(text)) for s, text in answers if s.answers)
+            yield from _stored_texts(store, settings.of_model(model), asked, judge.verdict)
+
+    return find
+
+
+def stored_rewrites(store: Store, chains: Sequence[Chain]) -> Finder:
+    def find(model: ModelSpec, settings: RunSettings) -> Iterator[StoredProbe]:
+        rewriters = (chain.rewriter for chain in chains if chain.rewriter)
+        own = (rewriter for rewriter in rewriters if rewriter.llm.identity() == model.identity())
+        for rewriter, data in product(own, store.metrics()):
+            samples = islice(store.scores(data).samples().values(), _CANDIDATES)
+            asked = (rewriter.request(sample.question) for sample in samples)
+            yield from _stored_texts(store, settings.of_model(model), asked, rewriter.read)
+
+    return find
+
+
+def _stored_texts(
+    store: Store, model_key: object, requests: Iterable[Request], read: Callable[[Reply], object]
+) -> Iterator[StoredProbe]:
+    def unit(request: Request, key: str) -> Unit:
+        return TextUnit([TextJob(key, request)])
+
+    for key, request in (TextJob.of(model_key, request) for request in requests):
+        if (reply := store.outputs.reply(key)) is not None:
+            yield StoredProbe(key, reply, partial(unit, request), read, (read,))
+
+
+class StoredAnswers:
+    """A Finder. It looks in the folder's other cells too, since they share the study's tables."""
+
+    def __init__(
+        self, store: Store, study: Study, data: Sequence[DrawnData], rewrite: Rewrite
+    ) -> None:
+        self._store, self._study, self._data, self._rewrite = store, study, data, rewrite
+
+    def __call__(self, model: ModelSpec, settings: RunSettings) -> list[StoredProbe]:
+        if model.identity() not in {tested.identity() for tested in self._study.models}:
+            return []
+        build, (specs, chain_specs) = Builder(), self._store.grid.plain_specs()
+        stored = [p for found in _built(build.perturbations, specs) for p in found]
+        listed = {p.spec: p for p in [*stored, *self._study.perturbations]}
+        perturbations = [p for p in listed.values() if p.kind != "attack" and not p.needs]
+        others = list(_built(build.chain, chain_specs))
+        plain = [chain for chain in others if not (chain.crops or chain.rewriter)]
+        chains = {chain.spec: chain for chain in [*plain, *self._study.strategies]}
+        grid = list(islice(product(perturbations, chains.values()), _CANDIDATES))
+        found = [probe for data in self._data for probe in self._of(model, data, grid, settings)]
+        if found or not self._store.grid.has_cells(settings.of_model(model)[0]):
+            return found
+        # Only as a last resort, since these may load a detector or another data set.
+        grid = list(islice(product(perturbations, [*others, *chains.values()]), _CANDIDATES))
+        for data in itertools.chain(self._data, self._other_data()):
+            for save_images in (False, True):
+                found += self._of(model, data, grid, replace(settings, save_images=save_images))
+            if found:
+                break
+        return found
+
+    def _of(
+        self,
+        model: ModelSpec,
+        data: DrawnData,
+        grid: Sequence[tuple[Perturbation, Chain]],
+        settings: RunSettings,
+    ) -> Iterator[StoredProbe]:
+        slots = {}
+        for cell in (PlannedCell(model, data, *pair, settings) for pair in grid):
+            with suppress(InputError):  # It names a model that is no longer there.
+                if cell.chain.rewriter and cell.chain.rewriter.llm.identity() == model.identity():
+                    continue  # Its rewrites are asked for, and these answers depend on them.
+                drawn = data.drawn[: _CANDIDATES // len(grid)]
+                slots |= {cell.answer_key(one): (cell, one) for one in drawn}
+        for key, answer, score in self._store.outputs.scored(slots):
+            cell, one = slots[key]
+            kind, unit = cell.perturbation.kind, partial(self._unit, Slot(cell, one, key))
+            traits = (score == 0, kind), cell, one.image_key
+            yield StoredProbe(key, answer, unit, _said, traits, kind == "corruption", score == 0)
+
+    def _unit(self, slot: Slot, key: str) -> Unit:
+        job = replace(slot.job(self._rewrite), key=key)
+        return AnswerUnit([job], slot.cell.perturbation, max_pixels=slot.cell.max_pixels)
+
+    def _other_data(self) -> Iterator[DrawnData]:
+        few = self._study.settings.model_copy(update={"limit": _AT_RANDOM})
+        study = replace(self._study, settings=few, perturbations=[], metric=None)
+        named = {source.spec for source in study.data}
+        specs = (spec for entry in self._store.grid.history() for spec in entry["study"]["data"])
+
+        def drawn(spec: str) -> DrawnData:
+            source = Builder().data(spec)
+            return with_kept_defaults(self._store, source, draw(source, study), is_named=True)
+
+        return _built(drawn, (spec for spec in dict.fromkeys(specs) if spec not in named))
+
+
+def _said(reply: Reply) -> str:
+    return without_thoughts(reply.text)
+
+
+def _built(build: Callable[[str], T], specs: Iterable[str]) -> Iterator[T]:
+    for spec in specs:
+        with suppress(InputError):  # A plug-in that is not loaded, or a file that has moved.
+            yield build(spec)
 
 
 class Recheck:
@@ -80,26 +224,19 @@ class Recheck:
     def __init__(
         self,
         store: Store,
-        study: Study,
-        data: Sequence[DrawnData],
+        finders: Sequence[Finder],
         ask: Callable[[ModelSpec, Iterable[Unit]], Iterator[Result]],
-        rewrite: Rewrite,
     ) -> None:
-        self._store, self._data, self._ask, self._rewrite = store, data, ask, rewrite
-        # The folder's other cells will be paired with the study's, so they are asked about too.
-        build, (specs, chains) = Builder(), store.grid.plain_specs()
-        stored = [p for found in _built(build.perturbations, specs) for p in found]
-        listed = {p.spec: p for p in [*stored, *study.perturbations] if p.kind != "attack"}
-        self._perturbations = [p for p in listed.values() if not p.needs]
-        plain = [c for c in _built(build.chain, chains) if not (c.crops or c.rewriter)]
-        self._chains = list({chain.spec: chain for chain in [*plain, *study.strategies]}.values())
+        self._store, self._finders, self._ask = store, finders, ask
         self.asked = 0
 
     def identity_of(self, model: ModelSpec, settings: RunSettings) -> str:
         fingerprint = model.identity()
         known = self._store.grid.generations(model.label, fingerprint)
         for identity in known:
-            probes = self._stored(model, replace(settings, identities={fingerprint: identity}))
+            tried = replace(settings, identities={**settings.identities, fingerprint: identity})
+            found = {probe.key: probe for find in self._finders for probe in find(model, tried)}
+            probes = [found[key] for key in sorted(found)]  # An order that ignores the answers.
             if self._answers_alike(model, probes) if probes else identity == known[0]:
                 break
         else:
@@ -114,20 +251,6 @@ class Recheck:
             )
             self._store.commit()
         return identity
-
-    def _stored(self, model: ModelSpec, settings: RunSettings) -> list[StoredProbe]:
-        """In an order that has nothing to do with their answers."""
-        probes = []
-        for data in self._data:
-            grid = islice(product(self._perturbations, self._chains), _CANDIDATES)
-            cells = [PlannedCell(model, data, *cell, settings) for cell in grid]
-            drawn = data.drawn[: _CANDIDATES // len(cells)]
-            slots = {c.answer_key(d): (c, d) for d in drawn for c in cells}
-            for key, answer, score in self._store.outputs.scored(slots):
-                probes.append(
-                    StoredProbe(Slot(*slots[key], key), without_thoughts(answer), score == 0)
-                )
-        return sorted(probes, key=lambda probe: probe.slot.key)
 
     def _answers_alike(self, model: ModelSpec, probes: list[StoredProbe]) -> bool:
         model.check_reachable()
@@ -146,16 +269,14 @@ class Recheck:
         self, model: ModelSpec, probes: Sequence[StoredProbe], times: int
     ) -> list[tuple[StoredProbe, list[str]]]:
         """Those that failed every time are left out."""
-        units = []
-        for (at, probe), turn in product(enumerate(probes), range(times)):
-            job = replace(probe.slot.job(self._rewrite), key=f"{at} {turn}")
-            cell = probe.slot.cell
-            units.append(AnswerUnit([job], cell.perturbation, max_pixels=cell.max_pixels))
+        turns = product(enumerate(probes), range(times))
+        units = [probe.unit(f"{at} {turn}") for (at, probe), turn in turns]
         self.asked += len(units)
         replies: list[list[str]] = [[] for _ in probes]
         for key, record, _ in self._ask(model, units):
             if record.answer is not None:
-                replies[int(key.split()[0])].append(without_thoughts(record.answer))
+                at = int(key.split()[0])
+                replies[at].append(probes[at].gist(record.answer))
         if not any(replies):
             raise EyechartError(
                 f"{model.label} fails on questions that it answered before, so its stored answers "
@@ -164,27 +285,15 @@ class Recheck:
         return [pair for pair in zip(probes, replies, strict=True) if pair[1]]
 
 
-def _built(build: Callable[[str], T], specs: Iterable[str]) -> Iterator[T]:
-    for spec in specs:
-        with suppress(InputError):  # A plug-in that is not loaded.
-            yield build(spec)
-
-
 def _telling(probes: list[StoredProbe]) -> list[StoredProbe]:
     """Damaged and wrongly answered ones first, and as unlike each other as can be."""
-
-    def traits(probe: StoredProbe) -> list[object]:
-        cell, drawn, _ = probe.slot
-        return [(probe.is_wrong, cell.perturbation.kind), probe.answer, cell, drawn.image_key]
-
-    left = sorted(
-        probes, key=lambda p: (p.slot.cell.perturbation.kind != "corruption", -p.is_wrong)
-    )
-    used, chosen = Counter[object](), list[StoredProbe]()
+    traits = {probe.key: [*probe.traits[:1], probe.answer, *probe.traits[1:]] for probe in probes}
+    left = sorted(probes, key=lambda probe: (not probe.is_damaged, not probe.is_wrong))
+    used, chosen = Counter[Hashable](), list[StoredProbe]()
     while left and len(chosen) < TELLING:
-        chosen.append(min(left, key=lambda probe: [used[trait] for trait in traits(probe)]))
+        chosen.append(min(left, key=lambda probe: [used[trait] for trait in traits[probe.key]]))
         left.remove(chosen[-1])
-        used.update(traits(chosen[-1]))
+        used.update(traits[chosen[-1].key])
     return chosen
 
 

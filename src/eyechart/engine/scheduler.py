@@ -14,6 +14,7 @@ T = TypeVar("T")
 Waiting: TypeAlias = list[tuple[Steps[T], Call]]
 
 _GOOD_BATCHES_TO_GROW = 16
+_REQUESTS_KEPT_FOR_A_TASK = 4
 
 
 @dataclass
@@ -61,7 +62,9 @@ class Scheduler:
         waiting: Waiting[T] = []
         while True:
             finished: list[T] = []
-            room = width - len(self._in_flight) if self._allowance.left >= 0 else 0
+            # Fewer start as the cap nears, since one that is stopped half way keeps nothing.
+            most = min(width, 1 + self._allowance.left / _REQUESTS_KEPT_FOR_A_TASK)
+            room = most - len(self._in_flight) if self._allowance.left >= 0 else 0
             while len(waiting) + len(finished) < room and (bundle := next(supply, None)):
                 for task in bundle:
                     _resume(task, None, waiting, finished)

@@ -55,6 +55,12 @@ class RunSettings:
         identity = model.identity()
         return self.identities.get(identity, identity), model.info.precision or local
 
+    def of_chain(self, chain: Chain) -> str:
+        """Its identity, with the generation of its rewriter if that is a later one."""
+        first = chain.rewriter.llm.identity() if chain.rewriter else ""
+        now = self.identities.get(first, first)
+        return chain.identity() + (now if now != first else "")
+
     def max_pixels(self, model: ModelSpec) -> int | None:
         """A severity in pixels does more harm to a shrunk image, so none is shrunk unasked."""
         is_shrunk = self.severity == "picture" or model.info.is_max_pixels_named

@@ -58,6 +58,10 @@ class RecordGrid:
         for one in [*self.generations(label, fingerprint)[::-1], identity]:
             self._db.execute("REPLACE INTO generations VALUES (?, ?, ?)", [one, fingerprint, label])
 
+    def has_cells(self, model_identity: str) -> bool:
+        query = "SELECT 1 FROM cells JOIN components m ON m.id = model WHERE identity = ?"
+        return self._db.execute(query, [model_identity]).fetchone() is not None
+
     def plain_specs(self) -> tuple[list[str], list[str]]:
         """Of the stored perturbations that are no attacks, and of the strategies."""
         perturbations = self._db.execute("SELECT spec FROM conditions WHERE kind != 'attack'")

@@ -85,6 +85,17 @@ class Scores:
         )
         return {(cell, sample): Reply(text, finish=finish) for cell, sample, text, finish in rows}
 
+    def answers(self, most: int) -> list[tuple[Sample, str]]:
+        """Distinct ones, each with its sample."""
+        rows = self._db.execute(
+            """SELECT DISTINCT sample, answers.answer FROM records
+            CROSS JOIN answers ON answers.key = records.answer WHERE status = 'ok'
+            AND cell IN (SELECT id FROM cells WHERE data = ?) LIMIT ?""",
+            [self._data, most],
+        ).fetchall()
+        samples = self.samples()
+        return [(samples[sample], answer) for sample, answer in rows]
+
     def forget(self) -> None:
         self._db.execute(
             "UPDATE records SET scorer = NULL WHERE cell IN (SELECT id FROM cells WHERE data = ?)",
