@@ -74,3 +74,30 @@ def test_two_specs_that_differ_in_a_secret_alone_are_refused(colours, tmp_path, 
 def test_a_mistyped_spec_is_not_echoed_with_its_secret(colours):
     code, _, log = finish(start("run", "--model", f"mine:api_key={KEY},[", "--data", colours))
     assert code == 2 and "api_key=***" in log and KEY not in log
+
+
+@pytest.mark.parametrize("holder", ["default", "local"])
+def test_a_key_that_only_the_failing_function_holds(colours, tmp_path, holder):
+    file = tmp_path / "key"
+    file.write_text(KEY)
+
+    def by_default(images, prompt, api_key=KEY):
+        raise OSError(f"Incorrect key: {api_key}")
+
+    def from_a_file(images, prompt):
+        token = file.read_text()
+        raise OSError(f"Incorrect key: {token}")
+
+    model = by_default if holder == "default" else from_a_file
+    results = run(model=model, data=colours, out=tmp_path / "run")
+    assert set(results.records()["error"]) == {"OSError: Incorrect key: ***"}
+    assert_nowhere_in(results)
+
+
+def test_a_secret_option_in_a_worker_s_error(colours, tmp_path, own_catalog):
+    @eyechart.register("model")
+    def mine(images, prompt, key=""):
+        raise ValueError(f"bad {key}")
+
+    results = run(model=f"mine:key={KEY}", data=colours, workers=2, out=tmp_path / "run")
+    assert set(results.records()["error"]) == {"ValueError: bad ***"}

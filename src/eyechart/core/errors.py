@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from eyechart.core.secrets import out_of_message
+from eyechart.core.secrets import out_of_message, remember_variables
 
 FAILURES = (Exception, SystemExit)
 """What a user's code may raise on one sample. Its `sys.exit()` must not end the run."""
@@ -31,5 +31,6 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
 
 def explain(error: BaseException) -> str:
     """The text that an error record keeps."""
+    remember_variables(error)
     is_ours = isinstance(error, SampleError | EyechartError)
     return out_of_message(str(error) if is_ours else f"{type(error).__name__}: {error}")

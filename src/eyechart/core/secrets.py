@@ -6,6 +6,7 @@ Nothing is guessed from how a text looks, since that would corrupt answers.
 
 import os
 import re
+import traceback
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
@@ -49,6 +50,14 @@ def remember_environment() -> None:
                 remember("api_key", pair.partition("=")[2])
         elif is_secret(name):
             remember("secret", value)
+
+
+def remember_variables(error: BaseException) -> None:
+    """Of the code that failed, such as a key that it read from a file or has as a default."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        for name, value in tuple(frame.f_locals.items()):
+            if isinstance(value, str) and (_SURELY.search(name) or name.lower() == "token"):
+                remember("token", value)
 
 
 def exempt(references: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from eyechart.core.calls import Call, Host, Request, Steps
 from eyechart.core.errors import FAILURES, EyechartError
+from eyechart.core.secrets import remember_variables
 
 T = TypeVar("T")
 Waiting: TypeAlias = list[tuple[Steps[T], Call]]
@@ -118,6 +119,7 @@ class Scheduler:
         except EyechartError:
             raise
         except FAILURES as error:
+            remember_variables(error)
             traceback.clear_frames(error.__traceback__)  # They hold the batch's tensors.
             group, half = calls[0].group, len(calls) // 2
             if _is_out_of_memory(error):

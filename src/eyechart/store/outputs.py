@@ -3,11 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Literal
 
 from eyechart.core.records import Measure, Record
-from eyechart.core.secrets import out_of_reply
+from eyechart.core.secrets import out_of_message, out_of_reply
 from eyechart.store.schema import JSON_FIELDS, RECORD_FIELDS
 
 Table = Literal["answers", "crafts"]
@@ -56,6 +57,8 @@ class Outputs:
         return found
 
     def add(self, table: Table, key: str, record: Record) -> None:
+        if record.error:  # A worker does not know all the secrets that the driver does.
+            record = replace(record, error=out_of_message(record.error))
         values = list(_values_of(record))
         for place in _JSON_PLACES:
             if values[place] is not None:
