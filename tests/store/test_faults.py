@@ -188,3 +188,11 @@ def test_a_store_cannot_point_outside_its_folder(colours, out):
     with closing(sqlite3.connect(out / "results.sqlite")) as db, db:
         db.execute("UPDATE answers SET thumbnail = '../data/images/0.png'")
     assert eyechart.load(out).runs[0].records["thumbnail"].isna().all()
+
+
+def test_a_missing_column_is_not_blamed_on_the_disk(colours, out):
+    run(model=read_colour, data=colours, out=out)
+    with closing(sqlite3.connect(out / "results.sqlite")) as db, db:
+        db.execute("ALTER TABLE records DROP apart")
+    with pytest.raises(InputError, match=r"is damaged \(no such column"):
+        eyechart.load(out)
