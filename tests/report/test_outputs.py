@@ -13,7 +13,7 @@ import eyechart
 from eyechart.cli import main
 from eyechart.core.errors import InputError
 from eyechart.core.images import to_png
-from eyechart.report.outputs import check_output, writing_output
+from eyechart.report.outputs import writing_output
 
 RESULTS = eyechart.Results(
     [synthetic_run(cell("clean", right(9, 10)), cell("zoom_blur:1", right(3, 10)))]
@@ -72,12 +72,21 @@ def test_figures_replace_ours_but_not_the_users_own_plot(tmp_path, name):
 
 @pytest.mark.parametrize("side", [2, 300])
 def test_a_perturbed_copy_is_told_from_the_users_image(tmp_path, side):
-    pixels, path = np.zeros((side, side, 3), np.uint8), tmp_path / "a.clean.png"
-    path.write_bytes(to_png(pixels))
-    check_output(path, "image")
-    Image.fromarray(pixels).save(path)
+    pixels = np.zeros((side, side, 3), np.uint8)
+    for _ in range(2):
+        [row] = eyechart.perturb(pixels, "contrast:1", tmp_path)
+    with Image.open(path := tmp_path / row["image"]) as image:
+        assert np.array_equal(image, pixels) and image.info["Software"] == "eyechart"
+    path.write_bytes(to_png(pixels))  # As the user's own OpenCV writes it.
     with pytest.raises(InputError, match="no image that eyechart wrote"):
-        check_output(path, "image")
+        eyechart.perturb(pixels, "contrast:1", tmp_path)
+
+
+def test_specs_that_give_one_file_name_get_a_file_each(tmp_path, own_catalog):
+    eyechart.register("corruption", "fill", lambda pixels, s, r, by="": pixels + ord(by[1]))
+    pixels = np.zeros((4, 4, 3), np.uint8)
+    rows = eyechart.perturb(pixels, ["fill:1,by=a!b", "fill:1,by=a?b"], tmp_path)
+    assert [np.asarray(Image.open(row["image"])).max() for row in rows] == [ord("!"), ord("?")]
 
 
 def test_an_interrupted_write_leaves_the_earlier_file_whole(tmp_path):

@@ -1,15 +1,17 @@
 """Perturbing single images, without a study or a run folder."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from eyechart.core.errors import InputError
 from eyechart.core.images import ImageLike, Pixels, to_pixels, to_png
+from eyechart.core.keys import key_of
 from eyechart.core.perturbations import Context, Perturbation
 from eyechart.core.samples import Sample
-from eyechart.report.outputs import check_output, writing_output
+from eyechart.report.outputs import check_output, signed, writing_output
 from eyechart.study.builder import Builder
 from eyechart.study.grammar import parse_spec
 from eyechart.study.settings import checked_settings
@@ -58,12 +60,16 @@ def perturb(
     stem = Path(image).stem if isinstance(image, str | Path) else "image"
     specs = ["clean"] * (model is not None) + [one.spec for one in asked]
     targets = {spec: _target(Path(out), stem, spec) for spec in specs}
+    shared = Counter(targets.values())
+    for spec, target in targets.items():
+        if shared[target] > 1:
+            targets[spec] = target.with_suffix(f".{key_of(spec)[:8]}.png")
     for target in targets.values():
         check_output(target, "image")
 
     def written_row(spec: str, made: Pixels) -> dict[str, Any]:
         with writing_output(targets[spec], "image") as file:
-            file.write(to_png(made))
+            file.write(signed(to_png(made)))
         return {"perturbation": spec, "image": str(targets[spec])}
 
     if model is None:

@@ -23,7 +23,9 @@ _PAGE = re.compile(rb'<!doctype html>.* eyechart</title>\s*<link rel="icon" href
 _KEY_COLUMNS = ["model", "data", "sample", "perturbation", "strategy", "attacked", "status"]
 _JSON_LINE = "{" + "".join(rf'"{name}": (null|"(\\.|[^"\\])*"), ' for name in _KEY_COLUMNS)
 _RECORDS = re.compile(f"{','.join(_KEY_COLUMNS)},|{_JSON_LINE}".encode())
-_OPENCV_PNG = re.compile(rb"\x89PNG.{8}IHDR.{21}IDAT.[\x00-\x3f]", re.S)
+_PNG_HEADER_BYTES = 33
+_NOTE = b"tEXtSoftware\0eyechart"
+_SIGNATURE = (len(_NOTE) - 4).to_bytes(4) + _NOTE + zlib.crc32(_NOTE).to_bytes(4)
 _TEXT_COLOURS = [(0x1C, 0x21, 0x28), (0x59, 0x63, 0x6E)]  # Of every version so far.
 
 
@@ -67,6 +69,11 @@ def writing_output(path: Path, kind: OutputKind) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot write the {kind} to {path}: {error.strerror}.") from error
 
 
+def signed(png: bytes) -> bytes:
+    """With a text chunk that names eyechart, so that a later command may replace it."""
+    return png[:_PNG_HEADER_BYTES] + _SIGNATURE + png[_PNG_HEADER_BYTES:]
+
+
 def _is_export(path: Path, head: bytes) -> bool:
     if not head.startswith(b"PAR1"):
         return bool(_RECORDS.match(head))
@@ -99,6 +106,5 @@ _IS_OURS: dict[OutputKind, Callable[[Path, bytes], object]] = {
     "report": lambda _, head: _PAGE.match(head),
     "export": _is_export,
     "figure": _is_figure,
-    # A perturbed copy is also named after its source and spec, which no other tool does.
-    "image": lambda _, head: _OPENCV_PNG.match(head),
+    "image": lambda _, head: head.startswith(_SIGNATURE, _PNG_HEADER_BYTES),
 }
