@@ -147,3 +147,59 @@ def test_a_metric_that_fails_on_an_answer_gives_an_error_record(colours, tmp_pat
     eyechart.register("metric", "picky", lambda answer, right: 1 / (answer != "red"))
     [row] = run(model=read_colour, data=colours, metric="picky", out=tmp_path).table().itertuples()
     assert (row.n, row.errors, row.score) == (8, 4, 100)
+
+
+@pytest.mark.parametrize("name", ["source", "scope", "check", "control", "encoder", "level"])
+def test_a_parameter_may_be_named_like_an_attribute(colours, tmp_path, name):
+    exec(f"def fill(pixels, severity, random, {name}=0): return pixels * 0 + {name}", found := {})
+    eyechart.register("corruption", "fill", found["fill"])
+    model = Spy()
+    results = run(model=model, data=colours, limit=1, perturb=f"fill:1,{name}=7", out=tmp_path)
+    assert (model.asked[-1][0][0] == 7).all()
+    as_shown = results.table()["perturbation"].iloc[-1]
+    assert (eyechart.corrupt(model.asked[0][0][0], as_shown) == 7).all()
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+@pytest.mark.parametrize("system", ["", "Be brief."])
+def test_a_model_s_system_parameter_needs_no_default(colours, tmp_path, is_registered, system):
+    def echo(images, prompt, system):
+        return f"({system})"
+
+    eyechart.register("model", "echo", echo)
+    data = f"{colours}:system=[{system}]" if system else colours
+    results = run(model="echo" if is_registered else echo, data=data, limit=1, out=tmp_path)
+    assert results.records()["answer"].tolist() == [f"({system})"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("needs", "answers", "must be a tuple"),
+        ("needs", ("gradient",), "mean 'gradients'"),
+        ("scope", "images", "mean 'image'"),
+    ],
+)
+def test_a_mistyped_declaration_is_named(name, value, advice):
+    mine = type("Mine", (Attack,), {name: value, "__module__": __name__})
+    with pytest.raises(eyechart.InputError, match=advice):
+        eyechart.register("attack", "mine", mine)
+
+
+def test_a_defence_s_new_weights_are_not_given_the_old_answers(colours, tmp_path):
+    import torch
+
+    def to_do(gain):
+        net = torch.nn.Sequential(torch.nn.Linear(1, 1, bias=False))
+        torch.nn.init.constant_(net[0].weight, gain)
+
+        @eyechart.register("strategy")
+        def denoise(query):
+            return query.filtered(lambda p: p * int(net(torch.ones(1)).item()))
+
+        study = {"model": read_colour, "data": colours, "strategy": "denoise", "out": tmp_path}
+        count = eyechart.dry_run(**study)["answers"].sum()  # It asks nothing again.
+        run(**study)
+        return count
+
+    assert [to_do(1), to_do(1), to_do(0)] == [12, 0, 12]

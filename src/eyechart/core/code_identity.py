@@ -19,12 +19,12 @@ import site
 import sys
 import sysconfig
 from collections import ChainMap, deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -40,41 +40,47 @@ _LIBRARY_FOLDERS = [
 ]
 _TELLING_ATTRIBUTES = ("name_or_path", "model", "tokenizer", "template", "api_key", "__wrapped__")
 """All that is read of a library's object: a checkpoint's name, a prompt, a decorated function."""
+_HOLD_WEIGHTS = ("_modules", "_parameters", "_buffers")
+_VALUES_OF_A_TENSOR = 255
 _READ_ANY_FLAG = {"vars", "getattr", "__dict__"}
 
+_InUse: TypeAlias = dict[int, tuple[Callable[[], str], str]]
 _began_as: dict[str, str] = {}
-_in_use: ContextVar[dict[int, tuple[object, str]] | None] = ContextVar("in use", default=None)
+_in_use: ContextVar[_InUse | None] = ContextVar("in use", default=None)
 
 
-def code_identity(thing: object) -> str:
+def code_identity(thing: object, weights: bool = False) -> str:
+    """With `weights`, it also covers the torch modules and tensors that the code names."""
+    read = functools.partial(_state, thing, weights)
     in_use = _in_use.get()
     if in_use is None:
-        return _began_as.get(state := _state(thing), state)
+        return _began_as.get(state := read(), state)
     if id(thing) not in in_use:
-        in_use[id(thing)] = thing, _began_as.get(state := _state(thing), state)
+        in_use[id(thing)] = read, _began_as.get(state := read(), state)
     return in_use[id(thing)][1]
 
 
 @contextmanager
 def running_code() -> Iterator[None]:
     """What the user's code changes inside this block, such as a counter, is no edit."""
-    in_use: dict[int, tuple[object, str]] = {}
+    in_use: _InUse = {}
     token = _in_use.set(in_use)
     try:
         yield
     finally:
         _in_use.reset(token)
-        _began_as.update((_state(thing), identity) for thing, identity in in_use.values())
+        _began_as.update((read(), identity) for read, identity in in_use.values())
 
 
-def _state(thing: object) -> str:
-    reader = _Reader(getattr(getattr(thing, "func", thing), "__module__", None))
+def _state(thing: object, weights: bool) -> str:
+    reader = _Reader(getattr(getattr(thing, "func", thing), "__module__", None), weights)
     return key_of(reader.describe(thing), reader.describe_flags())
 
 
 class _Reader:
-    def __init__(self, module: str | None) -> None:
+    def __init__(self, module: str | None, weights: bool) -> None:
         self._module = module
+        self._torch = sys.modules.get("torch") if weights else None
         self._seen: dict[int, object] = {}
         self._names: set[str] = set()
         self._flags: list[dict[str, object]] = []
@@ -93,6 +99,10 @@ class _Reader:
         if id(thing) in self._seen:
             return "again"
         self._seen[id(thing)] = thing
+        if self._torch and isinstance(thing, self._torch.Tensor):
+            with suppress(RuntimeError, ValueError):  # It is sparse, or has no values yet.
+                step = thing.numel() // _VALUES_OF_A_TENSOR + 1
+                return repr(thing.detach().flatten()[::step].tolist())
         if isinstance(thing, list | deque):
             return self.describe(tuple(thing))
         if isinstance(thing, dict | MappingProxyType):
@@ -122,10 +132,11 @@ class _Reader:
         kind = thing if isinstance(thing, type | FunctionType) else type(thing)
         if kind.__module__ != self._module and not _is_users(kind.__module__):
             fields = getattr(thing, "__dict__", {})
-            return [
-                kind.__qualname__,
-                self.describe({n: fields.get(n) for n in _TELLING_ATTRIBUTES}),
+            names = [
+                *_TELLING_ATTRIBUTES,
+                *(n for n in _HOLD_WEIGHTS if self._torch and n in fields),
             ]
+            return [kind.__qualname__, self.describe({n: fields.get(n) for n in names})]
         if isinstance(thing, FunctionType):
             self._names |= _names_in(thing.__code__)
             defaults = thing.__defaults__, thing.__kwdefaults__

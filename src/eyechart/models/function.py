@@ -51,7 +51,9 @@ class _Calling:
 
     def __init__(self, function: Answerer, timeout: float | None) -> None:
         self._function, self._timeout = function, timeout
-        self._takes_system = "system" in inspect.signature(function).parameters
+        system = inspect.signature(function).parameters.get("system")
+        self._takes_system = system is not None
+        self._no_system = {"system": ""} if system and system.default is system.empty else {}
         self._slowest: float | None = None
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
@@ -59,7 +61,7 @@ class _Calling:
 
     def _ask(self, request: Request) -> Reply:
         images = [Image.fromarray(view.pixels) for view in request.images]
-        first, prompt, more = request.turns[0], request.text, {}
+        first, prompt, more = request.turns[0], request.text, self._no_system
         if request.final and first.role == "system":
             prompt = replace(request, turns=request.turns[1:]).text
             more = {"system": first.text} if self._takes_system else {}

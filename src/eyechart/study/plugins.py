@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias, cast
+from typing import Any, ClassVar, Literal, TypeAlias, cast, get_args
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from eyechart.core.code_identity import code_identity
 from eyechart.core.component import Component
@@ -17,8 +17,8 @@ from eyechart.core.errors import FAILURES, InputError, explain, unknown_name
 from eyechart.core.images import Pixels
 from eyechart.core.keys import key_of
 from eyechart.core.metrics import Metric, References, RuleMetric, Scorer
-from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
-from eyechart.core.perturbations import Context, Perturbation, Severity
+from eyechart.core.models import Capability, Model, ModelInfo, ModelSpec, Runtime
+from eyechart.core.perturbations import Context, Perturbation, Scope, Severity
 from eyechart.core.samples import DataSet, DataSource, Sample
 from eyechart.core.strategies import Query, Strategy
 from eyechart.study import catalog
@@ -26,6 +26,8 @@ from eyechart.study.builder import Builder
 
 PluginKind: TypeAlias = Literal["strategy", "corruption", "attack", "metric", "model", "data"]
 
+_FOR_ATTACKS = {"source", "encoder", "against"}
+"""Options that no plain function takes from us."""
 _files: dict[str, None] = {}
 
 
@@ -36,7 +38,8 @@ class _Plugged(Component):
 
     @cached_property
     def _code(self) -> str:
-        return code_identity(type(self).plugin)
+        # A model is asked again instead: its weights are many, and unused ones may be random.
+        return code_identity(type(self).plugin, weights=not isinstance(self, ModelSpec))
 
     def identity(self, *ignored: str) -> str:
         return key_of(super().identity(*ignored), self._code)
@@ -46,11 +49,20 @@ class _FromFunction(_Plugged):
     """The function's parameters after the first `given` ones become the options."""
 
     given: ClassVar[int]
-    own_options: ClassVar[tuple[str, ...]]
+    own_options: ClassVar[dict[str, str]]
+    """The field of each parameter. One that is named like an attribute of ours ends in `_`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_field(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {cls.own_options.get(name, name): value for name, value in options.items()}
+
+    def _bound(self) -> Callable[..., Any]:
+        options = {name: getattr(self, field) for name, field in self.own_options.items()}
+        return partial(type(self).plugin, **options)
 
     def call(self, *arguments: object) -> Any:
-        options = {name: getattr(self, name) for name in self.own_options}
-        return type(self).plugin(*arguments, **options)
+        return self._bound()(*arguments)
 
 
 class _Strategy(_FromFunction, Strategy):
@@ -98,8 +110,7 @@ class _Model(_FromFunction, ModelSpec):
     def load(self, runtime: Runtime) -> Model:
         from eyechart.models.function import FunctionModel
 
-        options = {name: getattr(self, name) for name in self.own_options}
-        return FunctionModel(function=partial(type(self).plugin, **options)).load(runtime)
+        return FunctionModel(function=self._bound()).load(runtime)
 
 
 class _Data(_FromFunction, DataSource):
@@ -131,6 +142,8 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
     section, base, wrapper = _KINDS[kind]
     cls: type[_Plugged]
     if isinstance(plugin, type) and issubclass(plugin, base):
+        if issubclass(plugin, Perturbation):
+            _check_declarations(name, plugin.scope, plugin.needs)
         bases: Any = (_Plugged, plugin)
         cls = create_model(plugin.__name__, __base__=bases, __doc__=plugin.__doc__)
     elif kind == "corruption" and library_of(plugin):
@@ -147,19 +160,33 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
     catalog.add(section, cls)
 
 
+def _check_declarations(name: str, scope: object, needs: object) -> None:
+    if isinstance(needs, str):
+        raise InputError(f"In {name}, needs must be a tuple: write needs = ({needs!r},).")
+    listed = needs if isinstance(needs, tuple | list) else ()
+    declared = [("need", need, get_args(Capability)) for need in listed]
+    for what, value, known in [("scope", scope, get_args(Scope)), *declared]:
+        if isinstance(value, str) and value not in known:
+            raise InputError(f"In {name}: {unknown_name(what, value, known)}")
+
+
 def _wrapped(
     wrapper: type[_FromFunction], name: str, function: Callable[..., Any]
 ) -> type[_Plugged]:
     parameters = list(inspect.signature(function, eval_str=True).parameters.values())
     parameters = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    taken = {*dir(wrapper), *wrapper.model_fields}
-    if clashes := [p.name for p in parameters[wrapper.given :] if p.name in taken]:
+    own, taken = parameters[wrapper.given :], {*dir(wrapper), *wrapper.model_fields}
+    options = wrapper.model_fields.keys() - _FOR_ATTACKS
+    if clashes := [p.name for p in own if p.name in options]:
         raise InputError(f"'{clashes[0]}' is eyechart's own name. Rename that parameter of {name}.")
     if len(parameters) < wrapper.given:
         raise InputError(f"The function for '{name}' must take {wrapper.given} arguments.")
-    fields: dict[str, Any] = {p.name: _as_field(p) for p in parameters[wrapper.given :]}
+    names = {p.name: p.name + "_" * (p.name in taken) for p in own}
+    fields: dict[str, Any] = {names[p.name]: _as_field(p) for p in own}
+    if wrapper is _Model and fields.get("system", (str, ""))[1] is ...:
+        fields["system"] = str, ""  # The data gives it.
     cls = create_model(name, __base__=wrapper, __doc__=function.__doc__ or "", **fields)
-    cls.own_options = tuple(fields)
+    cls.own_options = names
     cls.main = wrapper.main or next(iter(fields), None)
     return cast(type[_Plugged], cls)
 
