@@ -219,3 +219,8 @@ def test_a_score_that_the_reading_changes_is_announced(tmp_path, caplog):
         lost = db.execute("UPDATE records SET score = 0 WHERE score = 100").rowcount
     eyechart.rescore(stored, "exact", progress=False, report=False)
     assert f"{lost} stored scores changed" in caplog.text
+
+
+def test_a_reference_may_be_an_options_letter():
+    scored = eyechart.score("choice", ["tram", "A"], ["B", "B"], options=[VEHICLES] * 2)
+    assert scored.per_sample == [100, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ def score(
             f"There are {len(answers)} predictions and {len(expected)} sets of references; "
             "give the same number of each, and at least one."
         )
+    expected = list(map(_as_options, expected, choices))
     asked = [""] * len(answers) if questions is None else _texts(list(questions))
     if len(asked) != len(answers):
         raise InputError(f"There are {len(answers)} predictions and {len(asked)} questions.")
@@ -73,6 +75,12 @@ def score(
             measures.setdefault(name, []).append(measure.value)
     scores, read, outcomes, *_ = map(list, zip(*grades, strict=True))
     return Score(float(np.mean(scores)), scores, read, outcomes, measures)
+
+
+def _as_options(references: tuple[str, ...], options: tuple[str, ...]) -> tuple[str, ...]:
+    """A reference that is no option's text may be its letter."""
+    meant = dict(zip(ascii_uppercase, options, strict=False))
+    return tuple(one if one in options else meant.get(one, one) for one in references)
 
 
 def _texts(given: object) -> tuple[str, ...]:

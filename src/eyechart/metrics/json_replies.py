@@ -49,7 +49,8 @@ class _Span:
 @lru_cache(maxsize=1 << 10)
 def json_in(reply: str, broken_off: bool = False) -> JsonReply:
     said = without_thoughts(reply)
-    members, is_cut, room = None, False, MOST_REPAIRED
+    members: dict[str, Any] | None = None
+    is_cut, room = False, MOST_REPAIRED
     spans = list(_spans(said))
     # Beside a fenced object, one in the prose is a remark on it.
     fenced = [span for span in spans if _FENCE.search(said, max(0, span.start - 16), span.start)]

@@ -53,7 +53,7 @@ _BEFORE = regex.compile(
     r"(?P<minus>-)?)?"
 )
 _AFTER = regex.compile(
-    rf"(?i)(?: (?P<scale>{'|'.join(_SCALES)})\b)?(?:(?P<minus>-)(?!\S*\w))?"
+    rf"(?i)(?: (?P<scale>{'|'.join(_SCALES)})\b)?(?:(?P<minus>-)(?!\S{{0,40}}\w))?"
     r"(?P<gap>[ -]?)(?P<unit>[\p{Sc}%円元]|°[cf]?|km/h|[ap]\.m|[a-z]{1,12})?"
     r"(?:(?P<hourly> (?:per|an) hour)|(?P<below> below zero))?"
 )
@@ -178,7 +178,9 @@ def numbers_in(text: str, any_language: bool = False) -> Iterator[Number]:
 
 def grouped_digits_in(text: str) -> Iterator[Number]:
     """What may be one identifier, such as `555 0142`, or else several numbers."""
-    return (Number(*found.span(), found[0]) for found in _GROUPED_DIGITS.finditer(text))
+    return (
+        Number(found.start(), found.end(), found[0]) for found in _GROUPED_DIGITS.finditer(text)
+    )
 
 
 @lru_cache(maxsize=1 << 14)
