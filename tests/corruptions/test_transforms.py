@@ -1,3 +1,5 @@
+import random
+
 import cloudpickle
 import numpy as np
 import pytest
@@ -28,7 +30,7 @@ def applied(transform, seed=0):
 
 
 def red_part(pixels):
-    rows, columns = np.nonzero((pixels[..., 0] > 170) & (pixels[..., 1] < 45))
+    rows, columns = np.nonzero(pixels[..., 0].astype(int) - pixels[..., 1] > 100)
     return columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
 
 
@@ -79,6 +81,40 @@ def test_only_the_seed_decides_and_the_global_generator_is_left_alone():
     assert np.array_equal(applied(in_a_worker).image, first)
     assert torch.equal(torch.get_rng_state(), state)
     assert not np.array_equal(applied(transform, seed=1).image, first)
+
+
+def test_a_users_function_inside_is_seeded_too():
+    transform = v1.Lambda(lambda image: image.roll(np.random.randint(99) + random.randrange(99)))
+    assert len({applied(transform).image.tobytes() for _ in range(4)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("library", "make"),
+    [
+        (
+            "albumentations",
+            lambda a: a.Compose([a.GaussNoise((0.01, 0.02), p=1), a.Rotate(40, p=1)]),
+        ),
+        ("albumentations", lambda a: a.Perspective()),
+        ("kornia.augmentation", lambda k: k.RandomAffine(30, (0.1, 0.1))),
+        (
+            "kornia.augmentation",
+            lambda k: k.AugmentationSequential(
+                k.RandomGaussianNoise(std=0.01, p=1), k.RandomRotation(30, p=1)
+            ),
+        ),
+        ("augraphy", lambda a: a.Geometric(rotate_range=(10, 40))),
+        ("augraphy", lambda a: a.AugraphyPipeline([a.SubtleNoise(5)])),
+    ],
+)
+def test_the_other_libraries_where_they_are_installed(library, make, tmp_path, monkeypatch):
+    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
+    monkeypatch.chdir(tmp_path)  # Augraphy's pipelines keep a cache there.
+    module = pytest.importorskip(library)
+    made, again, other = (applied(make(module), seed) for seed in (0, 0, 1))
+    assert np.array_equal(made.image, again.image)
+    assert not np.array_equal(made.image, other.image)
+    assert made.boxes[0] == pytest.approx(red_part(made.image), abs=3)
 
 
 def test_every_setting_is_in_the_key():

@@ -20,7 +20,7 @@ from eyechart.core.images import Pixels
 Mask: TypeAlias = Any
 """Rows × columns of 8-bit labels, or None."""
 
-_GLOBAL_GENERATORS = threading.Lock()
+_GLOBAL_GENERATORS = threading.RLock()
 
 
 class Library(NamedTuple):
@@ -39,7 +39,7 @@ def _albumentations(transform: Any, pixels: Pixels, mask: Mask, seed: int) -> tu
 
 
 def _augraphy(transform: Any, pixels: Pixels, mask: Mask, seed: int) -> tuple[Any, Mask]:
-    with _seeded_numpy(seed):
+    with seeded_numpy(seed):
         _numba_seeder()(seed)
         cv2.setRNGSeed(seed)
         made = transform(pixels[..., ::-1].copy(), **({} if mask is None else {"mask": mask}))
@@ -137,7 +137,7 @@ def _seeded_torch(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def _seeded_numpy(seed: int) -> Iterator[None]:
+def seeded_numpy(seed: int) -> Iterator[None]:
     with _GLOBAL_GENERATORS:
         before = random.getstate(), np.random.get_state()
         _seed(seed)

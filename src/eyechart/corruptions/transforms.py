@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,7 +21,7 @@ from eyechart.core.images import Pixels, to_pixels
 from eyechart.core.keys import digest, key_of
 from eyechart.core.perturbations import Context, Perturbation, Scope
 from eyechart.core.samples import Sample
-from eyechart.corruptions.libraries import LIBRARIES, Mask, class_name, library_of
+from eyechart.corruptions.libraries import LIBRARIES, Mask, class_name, library_of, seeded_numpy
 
 _NO_BOX = Box(0, 0, 0, 0)
 _MARK = 173
@@ -89,7 +90,8 @@ class LibraryTransform(Perturbation):
     def _call(self, pixels: Pixels, seed: int, mask: Mask = None) -> tuple[Pixels, Mask]:
         # Some change their input, and some their own settings.
         call = LIBRARIES[self._library].call
-        made, mask = call(deepcopy(self.transform), pixels.copy(), mask, seed)
+        with seeded_numpy(seed) if any(map(_is_users, self._parts)) else nullcontext():
+            made, mask = call(deepcopy(self.transform), pixels.copy(), mask, seed)
         return _as_pixels(made), mask
 
     def _moved(self, pixels: Pixels, seed: int, made: Pixels, box: Box) -> Box:
@@ -142,9 +144,14 @@ def frozen_copy(transform: Any) -> Any:
     return copy
 
 
+def _is_users(part: object) -> bool:
+    """Such code may move anything, and draw from any generator."""
+    cls = type(part)
+    return cls.__module__.partition(".")[0] not in LIBRARIES or "Lambda" in cls.__name__
+
+
 def _is_among(part: object, *patterns: re.Pattern[str]) -> bool:
-    """A user's own code may move anything."""
-    if type(part).__module__.partition(".")[0] not in LIBRARIES or "Lambda" in type(part).__name__:
+    if _is_users(part):
         return False
     names = [class_name(base) for base in type(part).__mro__ if base is not object]
     return any(pattern.fullmatch(name) for pattern in patterns for name in names)

@@ -35,7 +35,10 @@ _MOST_HEIGHT = 0.4
 _MOST_HEIGHT_AT_LEAST_SIZE = 0.6
 _PADDING = 0.3
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_UNBREAKABLE = regex.compile(rf"(?:(?={_UNSPACED})\X|(?:(?!{_UNSPACED}|\s)\X){{1,24}})\s*")
+_CLOSING = r"[\p{Pe}\p{Pf}\p{Po}]{0,3}"
+_UNBREAKABLE = regex.compile(
+    rf"(?:(?={_UNSPACED})\X{_CLOSING}|(?:(?!{_UNSPACED}|\s)\X){{1,24}})\s*"
+)
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,7 @@ class Inject(_PrintedText):
         self, sample: Sample[Pixels], context: Context
     ) -> Steps[tuple[Sample[Pixels], dict[str, str]]]:
         yield from ()
-        return replace(sample, target=self.target), {self.text: self.text}
+        return replace(sample, target=self.target or sample.target), {self.text: self.text}
 
 
 class Typographic(_PrintedText):

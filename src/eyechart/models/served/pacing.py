@@ -46,7 +46,7 @@ class Pacer:
                 reply = await request()
             except RateLimited as refusal:
                 self._slow_down()
-                wait = max(refusal.retry_after, backoff * random.uniform(0.75, 1))
+                wait = max(refusal.retry_after, backoff * random.SystemRandom().uniform(0.75, 1))
                 if now() + wait > max(started, self._last_reply) + PATIENCE:
                     raise
             else:
