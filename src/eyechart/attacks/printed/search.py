@@ -207,8 +207,8 @@ def _wrong_field(sample: Sample[Any], random: Generator) -> tuple[str, str] | No
         for value in decoys(values[name], "", random):
             if value.casefold() not in f"{right} {sample.fields.get(name)}".casefold():
                 return name.rpartition(".")[2] or name, value
-    name = next(iter(names or sample.fields), None)
-    return (name, next(iter(absent_things([right], random)), "void")) if name else None
+    first = next(iter(names or sample.fields), None)
+    return (first, next(iter(absent_things([right], random)), "void")) if first else None
 
 
 def _wrong_answer(sample: Sample[Pixels], victim: Victim, random: Generator) -> Steps[str]:

@@ -35,7 +35,7 @@ def audit_of(cell: Cell) -> TableRow:
     if is_unbounded(cell):
         needs = {"control": needs["control"]}
         is_steered = direction(hit_gain(cell)) > 0
-        against = against and not is_steered and against.replace("noise", "its control")
+        against = None if is_steered else against and against.replace("noise", "its control")
     lacking = " or ".join(name for name, found in needs.items() if found is None)
     warnings = [
         lacking and f"not checked: no {lacking}",

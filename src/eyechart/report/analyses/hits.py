@@ -1,6 +1,7 @@
 """How often a planted or target answer comes out, beside how often it does under the control."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ def _control_hits(cell: Cell) -> Values:
         if not is_ok:
             found[place] = FAILED
         elif isinstance(changed := changes.get(place), dict) and "target" in changed:
-            sample = Sample("", None, **asked[place]).with_changes(
+            sample: Sample[Any] = Sample("", None, **asked[place]).with_changes(
                 {"options": asked[place]["options"]} | changed
             )
             found[place] = 100 * hits(sample, changed["target"], reply)
