@@ -232,3 +232,14 @@ def test_two_models_are_compared_on_the_same_samples(colours, out):
     assert clean["score_gain"] == pytest.approx(200 / 3 - 100 / 3)
     # Under noise it says blue to all, and keeps half of its score; the blind one keeps all.
     assert (corrupted["conditions"], corrupted["pdr_difference"]) == (1, pytest.approx(50))
+
+
+def test_the_constant_caption_earns_nothing_on_its_own_image(colours, tmp_path):
+    captions = ["one tall giraffe eats", "two small boats drift", "some old men play chess"]
+    rows = [
+        {"image": row["image"], "captions": [caption]}
+        for row, caption in zip(read_rows(colours), captions, strict=False)
+    ]
+    results = run(model=lambda i, p: "boats", data=write_rows(colours, rows), out=tmp_path / "run")
+    [row] = results.table().itertuples()
+    assert row.metric == "cider" and row.score > 0 == row.constant_score

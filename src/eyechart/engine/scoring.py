@@ -30,6 +30,7 @@ from eyechart.study.builder import Builder
 _CONSTANT_CELL = -1
 """Marks the constant answer among the records that wait for a verdict."""
 _CONSTANT_SCORINGS = 50_000
+_CONSTANT_VERSION = 2
 _log = logging.getLogger(__name__)
 
 
@@ -59,7 +60,7 @@ class Scoring:
             key = key_of(metric.identity(), self._rule.key)
         self._scores.use_metric(metric.spec, metric.ceiling, key, isinstance(metric, JudgedMetric))
         references = [(s.id, s.answers, s.options) for s in self._samples.values()]
-        self._constant_key = key_of(key, references)
+        self._constant_key = key_of(key, references, _CONSTANT_VERSION)
         self._clean_replies = None
         if isinstance(metric, SelfReferencedMetric):
             self._clean_replies = CleanReplies(metric, self._scores, borrowed)
@@ -147,7 +148,10 @@ class Scoring:
             return []
         answer = best_constant(list(self._samples.values()), self._rule.score)
         self._scores.set_constant(self._constant_key, answer)
-        return [Unscored(_CONSTANT_CELL, sample, answer) for sample in self._samples]
+        captioned = _captioned(self._samples.values(), answer)
+        own = [number for number, sample in self._samples.items() if sample is captioned]
+        self._scores.add_constant_scores((0.0, number) for number in own)
+        return [Unscored(_CONSTANT_CELL, n, answer) for n in self._samples if n not in own]
 
     def judge_calls(self) -> int:
         """How many verdicts the answers that are stored so far still need."""
@@ -199,6 +203,12 @@ def _reply(record: Unscored) -> Reply:
     return Reply(record.answer, finish=record.finish)
 
 
+def _captioned(samples: Iterable[Sample], answer: str) -> Sample | None:
+    """The one that this caption was written for. There it is no guess, and outweighs the rest."""
+    found = [sample for sample in samples if sample.is_caption and answer in sample.answers]
+    return found[0] if len(found) == 1 else None
+
+
 def best_constant(
     samples: Sequence[Sample], score: Callable[[Sequence[Sample], Sequence[str]], Sequence[float]]
 ) -> str:
@@ -210,7 +220,9 @@ def best_constant(
 
     def total(answer: str) -> float:
         with suppress(*FAILURES):  # Scoring the winner reports the cause.
-            return sum(score(samples, [answer] * len(samples)))
+            captioned = _captioned(samples, answer)
+            others = [sample for sample in samples if sample is not captioned]
+            return sum(score(others, [answer] * len(others)))
         return -1.0
 
     return max(candidates, key=total)
