@@ -229,3 +229,8 @@ def test_captions_scored_with_other_corpus_weights_are_not_compared(tmp_path):
     assert eyechart.compare(captioned("cider", 6), captioned("cider", 8))["drop"].tolist() == [0]
     with pytest.raises(InputError, match="other corpus weights"):
         eyechart.compare(*(captioned("cider:corpus=sample", limit) for limit in (6, 8)))
+
+
+def test_a_minimum_score_given_as_a_share_is_refused():
+    with pytest.raises(InputError, match="Did you mean 90"):
+        compare(BASE, BASE, min_score=0.9)

@@ -27,6 +27,11 @@ def compare(
     for name, points in [("tolerated drop", max_drop), ("minimum score", min_score or 0)]:
         if not (math.isfinite(points) and points >= 0):
             raise InputError(f"The {name} must be 0 or more points, not {points}.")
+    if min_score and min_score < 1:
+        raise InputError(
+            f"Scores run from 0 to 100, so nearly any model reaches {min_score:g}. Did you mean "
+            f"{100 * min_score:g}?"
+        )
     before, after = panels_of([base]), panels_of([new])
     found = list(matches(before, after))
     rows = {match: _row(match) for match in found}
