@@ -1,5 +1,6 @@
 """One sample can neither end a run quietly, nor block it, nor fill the memory."""
 
+import asyncio
 import sys
 import time
 import tracemalloc
@@ -107,3 +108,13 @@ def test_a_large_photo_is_shrunk_before_it_is_perturbed_for_a_server(tmp_path):
     assert np.array_equal(noisy, eyechart.corrupt(clean, "shot_noise", 3))
     assert records[["width", "height"]].values.tolist() == [[400, 300]] * 2
     assert set(records["changes"]) == {'{"boxes": [[200.0, 150.0, 400.0, 300.0]]}'}
+
+
+def test_a_cancelled_coroutine_is_one_sample_s_error(colours, tmp_path):
+    def model(images, prompt):
+        if images[0].width == 50:
+            raise asyncio.CancelledError("no reply")
+        return "red"
+
+    errors = run(model=model, data=colours, out=tmp_path / "run").records()["error"]
+    assert errors.dropna().tolist() == ["CancelledError: no reply"]

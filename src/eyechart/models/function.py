@@ -14,7 +14,7 @@ from pydantic import Field
 
 from eyechart.core.calls import Reply, Request
 from eyechart.core.code_identity import code_identity
-from eyechart.core.errors import SampleError
+from eyechart.core.errors import FAILURES, SampleError, explain
 from eyechart.core.keys import key_of
 from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
 
@@ -67,8 +67,13 @@ class _Calling:
             more = {"system": first.text} if self._takes_system else {}
             prompt = prompt if more else f"{first.text}\n\n{prompt}"
         started = time.monotonic()
-        with _deadline(self._timeout or self._patience):
-            answer: object = self._function(images, prompt, **more)
+        try:
+            with _deadline(self._timeout or self._patience):
+                answer: object = self._function(images, prompt, **more)
+        except (*FAILURES, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # Such as asyncio's CancelledError.
+            raise SampleError(explain(error)) from error
         self._slowest = max(self._slowest or 0, time.monotonic() - started)
         if not isinstance(answer, str):
             raise SampleError(f"The model function must return a str, not {type(answer).__name__}.")
