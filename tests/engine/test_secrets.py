@@ -101,3 +101,22 @@ def test_a_secret_option_in_a_worker_s_error(colours, tmp_path, own_catalog):
 
     results = run(model=f"mine:key={KEY}", data=colours, workers=2, out=tmp_path / "run")
     assert set(results.records()["error"]) == {"ValueError: bad ***"}
+
+
+def test_a_password_in_an_option_s_url(colours, tmp_path, own_catalog):
+    @eyechart.register("model")
+    def mine(images, prompt, url=""):
+        raise OSError(f"Cannot reach {url}")
+
+    results = run(model=f"mine:url=http://me:{KEY}@localhost/", data=colours, out=tmp_path / "run")
+    assert set(results.records()["error"]) == {"OSError: Cannot reach http://me:***@localhost/"}
+    assert_nowhere_in(results)
+
+
+@pytest.mark.parametrize("word", ["question", "eyechart", "Strawberry"])
+def test_a_password_that_is_a_plain_word_harms_no_run(colours, tmp_path, monkeypatch, word):
+    monkeypatch.setenv("DB_PASSWORD", word)
+    data = write_rows(colours, [read_rows(colours)[0] | {"answer": "strawberry"}])
+    results = run(model=lambda i, p: "Strawberry", data=data, out=tmp_path)
+    assert results.records()["score"].tolist() == [100]
+    assert "eyechart" in results.runs[0].history[0]["versions"]

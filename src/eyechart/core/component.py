@@ -86,7 +86,9 @@ class Component(BaseModel):
 def _masked(name: str, value: object) -> object:
     if isinstance(value, dict):
         return {key: _masked(key, inner) for key, inner in value.items()}
-    return secrets.MASK if isinstance(value, str) and secrets.is_secret(name) else value
+    if not isinstance(value, str):
+        return value
+    return secrets.MASK if secrets.is_secret(name) else secrets.without_url_password(value)
 
 
 def _format(value: object) -> str:

@@ -20,6 +20,8 @@ _SURELY = re.compile(
 )
 _PERHAPS = re.compile(r"(^|[_-])(key|token|auth)$", re.IGNORECASE)
 
+_IN_A_URL = re.compile(r"(://[^/:@\s]*:)([^/@\s]+)(?=@)")
+
 _in_replies: set[str] = set()
 _are_answers: set[str] = set()
 _in_messages: set[str] = set()
@@ -41,6 +43,12 @@ def remember(name: str, value: object) -> None:
         if len(secret) >= _SHORTEST:
             _in_messages.add(secret)
             _in_replies.update([secret] if _SURELY.search(name) else [])
+    elif isinstance(value, str) and (found := _IN_A_URL.search(value)):
+        remember("password", found[2])
+
+
+def without_url_password(text: str) -> str:
+    return _IN_A_URL.sub(rf"\1{MASK}", text)
 
 
 def remember_environment() -> None:
@@ -62,8 +70,8 @@ def remember_variables(error: BaseException) -> None:
 
 def exempt(references: Iterable[str]) -> None:
     """A password such as "postgres" is no secret where it is also a right answer."""
-    text = "\n".join(references)
-    _are_answers.update(secret for secret in _in_replies if secret in text)
+    text = "\n".join(references).casefold()
+    _are_answers.update(secret for secret in _in_replies if secret.casefold() in text)
 
 
 def out_of_reply(text: str) -> str:

@@ -17,7 +17,7 @@ from eyechart.core import secrets
 from eyechart.core.metrics import References
 from eyechart.core.records import Condition
 from eyechart.core.samples import DrawnSample
-from eyechart.store.outputs import storable
+from eyechart.store.outputs import storable_json
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class RecordGrid:
         return [json.loads(row[0]) for row in self._db.execute("SELECT entry FROM history")]
 
     def add_history(self, entry: Mapping[str, Any]) -> None:
-        self._db.execute("INSERT INTO history (entry) VALUES (?)", [storable(json.dumps(entry))])
+        self._db.execute("INSERT INTO history (entry) VALUES (?)", [storable_json(entry)])
 
     def generations(self, label: str, fingerprint: str) -> list[str]:
         """The identities that a model has had, the latest first."""
@@ -145,7 +145,7 @@ class RecordGrid:
         content = {name: getattr(sample, name) for name in _SAMPLE_FIELDS}
         content |= {"true_boxes": sample.boxes}
         place = [data, sample.id, entry.position]
-        written = storable(json.dumps(content, default=dict))
+        written = storable_json(content)
         return self._upsert(
             """INSERT INTO samples (data, name, position, key, image_key, width, height, content)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)

@@ -80,6 +80,17 @@ def declare_measures(db: sqlite3.Connection, measures: Mapping[str, Measure] | N
         db.executemany("INSERT OR IGNORE INTO measures VALUES (?, ?)", rows)
 
 
+def storable_json(content: object) -> str:
+    """A secret leaves the texts alone: it may be a word that is also one of our keys."""
+
+    def masked(part: Any) -> Any:
+        if isinstance(part, Mapping):
+            return {key: masked(inner) for key, inner in part.items()}
+        return [*map(masked, part)] if isinstance(part, list | tuple) else storable(part)
+
+    return json.dumps(masked(content))
+
+
 def storable(value: Any) -> Any:
     if not isinstance(value, str):
         return value
