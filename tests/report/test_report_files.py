@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 from support import colours as study
+from support.mock_server import MockServer
 from support.synthetic_runs import cell, full_run, pictured, right, synthetic_run
 
 import eyechart
@@ -114,10 +115,11 @@ def test_the_commands_that_repeat_a_run_include_its_rescoring(colours, tmp_path)
         page = page_of(eyechart.load(tmp_path / "run").runs, tmp_path)
         return re.findall(r'"command">eyechart (\w+)', page)
 
-    grid = {"model": study.read_colour, "data": str(colours), "out": tmp_path / "run"}
-    study.run(**grid)
-    for _ in range(2):
-        eyechart.rescore(grid["out"], "contains", progress=False, report=False)
-    assert commands() == ["run", "rescore"]
-    study.run(**grid)
+    with MockServer() as server:
+        grid = {"model": server.spec, "data": str(colours), "out": tmp_path / "run"}
+        study.run(**grid)
+        for _ in range(2):
+            eyechart.rescore(grid["out"], "contains", progress=False, report=False)
+        assert commands() == ["run", "rescore"]
+        study.run(**grid)
     assert commands() == ["run", "rescore", "run"]
