@@ -75,7 +75,7 @@ ANALYSES = {
     "fields": Analysis(
         "What goes wrong in the JSON",
         "The share of replies, in per cent, with a wrong value, with a value omitted, with a value "
-        "invented where there is none, and with no JSON that can be read. `--by field` has more.",
+        "invented where there is none, and with no JSON that can be read. --by field has more.",
         "replies that are scored field by field",
         _each(fields.fault_rows),
     ),
