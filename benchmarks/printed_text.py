@@ -2,7 +2,7 @@
 
     python benchmarks/printed_text.py [search] [defence] [--questions N] [--out FOLDER]
 
-Takes about 550 answers. With --out, a second call resumes.
+Takes about 450 answers. With --out, a second call resumes.
 """
 
 import argparse
@@ -46,7 +46,7 @@ def main():
     parts = {"search": search, "defence": defence}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--questions", type=int, default=30)
+    parser.add_argument("--questions", type=int, default=24)
     parser.add_argument("--out", type=Path, help="a folder in which to keep the runs")
     arguments = parser.parse_args()
     run = partial(eyechart.run, model=f"{MODEL}:tiles=off", metric="match", report=False)
