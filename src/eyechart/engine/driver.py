@@ -214,7 +214,7 @@ class StudyRun:
         settings = replace(settings, allowance=allowance)
         self._driver = driver = Driver(store, executor, settings, progress)
         driver.settle_precision(self._models)
-        finders = [
+        finders: list[Finder] = [
             StoredAnswers(store, study, data, self._rewritten),
             stored_rewrites(store, study.strategies),
             stored_verdicts(store, [one.metric for one in data]),

@@ -24,7 +24,7 @@ from eyechart.core.keys import key_of, random_for
 from eyechart.core.metrics import JudgedMetric, Metric, RuleMetric, SelfReferencedMetric
 from eyechart.core.models import ModelSpec
 from eyechart.core.perturbations import Perturbation
-from eyechart.core.samples import DataSource
+from eyechart.core.samples import DataSource, DrawnSample
 from eyechart.core.strategies import Chain
 from eyechart.engine.drawing import DrawnData, draw, keyed
 from eyechart.engine.plan import PlannedCell, Rewrite, Slot
@@ -178,7 +178,7 @@ class StoredAnswers:
         grid: Sequence[tuple[Perturbation, Chain]],
         settings: RunSettings,
     ) -> Iterator[StoredProbe]:
-        slots = {}
+        slots: dict[str, tuple[PlannedCell, DrawnSample]] = {}
         for cell in (PlannedCell(model, data, *pair, settings) for pair in grid):
             with suppress(InputError):  # It names a model that is no longer there.
                 if cell.chain.rewriter and cell.chain.rewriter.llm.identity() == model.identity():
