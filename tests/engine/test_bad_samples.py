@@ -33,6 +33,14 @@ def test_sys_exit_in_the_user_s_code_is_an_error_record(colours, tmp_path, own_c
     assert not results.complete and not results.runs[0].pending
 
 
+def test_a_function_s_own_input_error_fails_that_sample_alone(colours, tmp_path):
+    def model(images, prompt):
+        severity = 6 if images[0].width == 50 else 1
+        return read_colour([eyechart.corrupt(images[0], "contrast", severity)], prompt)
+
+    assert list(errors(run(model=model, data=colours, out=tmp_path / "run"))) == ["s2"]
+
+
 def test_a_function_that_hangs_gives_an_error_record_for_that_sample(colours, tmp_path):
     def stubborn(images, prompt):
         while images[0].width == 50:

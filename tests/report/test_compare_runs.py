@@ -89,6 +89,13 @@ def test_identical_runs_on_8_images_pass_whatever_they_score():
     assert passes(compare(grid(right(3, 8), 11), grid(right(3, 8), 11)))
 
 
+@pytest.mark.parametrize(("count", "max_drop"), [(0, 0), (8, 100), (4, 50)])
+def test_a_gate_that_no_run_could_fail_does_not_pass(count, max_drop):
+    same = grid(right(count, 8), 11)
+    table = compare(same, same, max_drop)
+    assert not passes(table) and "no run could fail" in table.attrs["summary"]
+
+
 def test_the_minimum_score_holds_for_every_cell_of_new_but_the_controls():
     counts = {"clean": 80, "zoom_blur:3": 60, "blank": 0, "shot_noise:1": 50}
     new = synthetic_run(*(cell(spec, right(count, 100)) for spec, count in counts.items()))

@@ -46,7 +46,7 @@ def test_a_drop_is_split_by_outcome_on_the_samples_that_both_sides_have():
     assert rows["count"].to_dict() == {"right": 4, "partial": 1, "wrong": 2, "abstained": 3}
     assert set(rows["n"]) == {10}
     assert list(rows["change"]) == pytest.approx([-40, 10, 0, 30])
-    assert list(rows["pdr"]) == pytest.approx([0, 70 / 8, 0, 300 / 8])
+    assert list(rows["pdr"].fillna(0)) == pytest.approx([0, 70 / 8, 0, 300 / 8])
     assert (rows["share_low"] < rows["share"]).all() and (rows["share"] < rows["share_high"]).all()
 
 

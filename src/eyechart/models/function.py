@@ -14,7 +14,7 @@ from pydantic import Field
 
 from eyechart.core.calls import Reply, Request
 from eyechart.core.code_identity import code_identity
-from eyechart.core.errors import FAILURES, SampleError, explain
+from eyechart.core.errors import FAILURES, InputError, SampleError, explain
 from eyechart.core.keys import key_of
 from eyechart.core.models import Model, ModelInfo, ModelSpec, Runtime
 
@@ -70,6 +70,8 @@ class _Calling:
         try:
             with _deadline(self._timeout or self._patience):
                 answer: object = self._function(images, prompt, **more)
+        except InputError as error:  # Of the function's own calls to eyechart, on this sample.
+            raise SampleError(str(error)) from error
         except (*FAILURES, KeyboardInterrupt):
             raise
         except BaseException as error:  # Such as asyncio's CancelledError.

@@ -52,6 +52,12 @@ def compare(
         )
     remarks = _test(tested, base, max_drop)
     listed = list(rows.values())
+    if not min_score and all(max(row["base"], row["new"]) <= max_drop for row in tested.values()):
+        _fail(listed, "incomplete", "nothing to lose")
+        remarks = [
+            f"Both runs score {max_drop:g} or less in every cell, so no run could fail. Lower "
+            "--max-drop, mend the model, or give --min-score."
+        ]
     if min_score is not None:
         for cell in (cell for panel in after for cell in panel if not cell.is_control):
             own = [row for match, row in rows.items() if match.new is cell]

@@ -29,13 +29,14 @@ def outcome_rows(panel: Panel) -> Iterator[TableRow]:
                 continue
             share = estimate(100, Mean, own)
             change = None if clean is None else estimate(100, Difference, own, clean)
+            part = pdr_part(cell, codes, outcome) if count else NOTHING
             yield cell.key | {
                 "outcome": outcome,
                 "n": share.n,
                 "count": count,
                 "share": share,
                 **with_n("change", change),
-                **with_n("pdr", pdr_part(cell, codes, outcome) if count else None),
+                **with_n("pdr", part if part.value or outcome != "right" else None),
                 "note": note_of(cell),
             }
 
