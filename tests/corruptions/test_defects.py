@@ -200,3 +200,11 @@ def test_steeper_facets_bend_a_line_further():
 
     assert bend(0) == 0
     assert bend(30) / bend(15) == pytest.approx(2.15, rel=0.15)  # tan 30° / tan 15°
+
+
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_a_defect_is_seeded_exactly_if_it_draws(defect):
+    random = np.random.default_rng(0)
+    before = random.bit_generator.state
+    defect(severity=3).damage(Photo(scene(60, 80)), random, 1)
+    assert (random.bit_generator.state != before) == defect.draws

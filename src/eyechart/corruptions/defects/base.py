@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import cv2
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
 from eyechart.core.images import Pixels, pixel_digest
 from eyechart.core.keys import random_for
@@ -12,11 +12,15 @@ from eyechart.core.perturbations import Context, Level
 from eyechart.corruptions.base import Photo
 from eyechart.corruptions.quantities import Quantified
 
+_NEVER_DRAWN = default_rng(0)
+
 
 class Defect(Quantified):
     """Each severity stands for one physical value."""
 
     by_severities: ClassVar[tuple[float, float, float, float, float]]
+    draws: ClassVar[bool] = True
+    """Only those that draw random numbers pay for a seed."""
 
     @property
     def amount(self) -> float:
@@ -37,6 +41,8 @@ class Defect(Quantified):
         The image is known by a sample and by its sum, since hashing it all takes longer than most
         defects do.
         """
+        if not self.draws:
+            return _NEVER_DRAWN
         step = max(pixels.shape[:2]) // 32 + 1
         image = pixel_digest(pixels[::step, ::step]), cv2.sumElems(pixels.reshape(len(pixels), -1))
         return random_for([seed, image, self.keyword, *more])

@@ -102,6 +102,7 @@ class ChatApp(Defect):
     group = "medium"
     quantity = Quantity("side", "pixels", falls=True)
     by_severities = (1280, 800, 600, 448, 320)
+    draws = False
 
     side: int | None = optional("The longer side at most, in pixels.", ge=1)
     quality: int | None = optional("JPEG's; by default it falls with the side.", ge=1, le=100)

@@ -13,7 +13,7 @@ from eyechart.corruptions.defects.layers import Grid, in_bytes, level_below, smo
 from eyechart.corruptions.quantities import Quantity, optional
 from eyechart.corruptions.sampling import uniform
 from eyechart.corruptions.scaling import enlarged
-from eyechart.corruptions.tiles import Array
+from eyechart.corruptions.tiles import Array, as_rgb
 
 _GRID_SIDE = 96
 _TRIES = 24
@@ -105,9 +105,9 @@ def _covered(photo: Photo, cover: Array, colours: list[Array]) -> Photo:
         slice(round(span.start * size / points), round(span.stop * size / points))
         for span, size, points in zip((rows, columns), pixels.shape, cover.shape, strict=False)
     )
-    gain, lift = in_bytes(1 - cover)[rows, columns], in_bytes(*colours)[rows, columns]
+    gain, lift = cv2.convertScaleAbs(1 - cover, alpha=255), in_bytes(*colours)
     part = pixels[spans]
-    layer = cv2.resize(gain, part.shape[1::-1])
+    layer = as_rgb(cv2.resize(gain[rows, columns], part.shape[1::-1]))
     cv2.multiply(part, layer, part, 1 / 255)
-    cv2.add(part, cv2.resize(lift, part.shape[1::-1], layer), part)
+    cv2.add(part, cv2.resize(lift[rows, columns], part.shape[1::-1], layer), part)
     return Photo(pixels, photo.boxes)

@@ -33,6 +33,7 @@ class Rotate(Defect):
     group = "geometry"
     quantity = Quantity("degrees", "degrees")
     by_severities = (5, 15, 30, 90, 180)
+    draws = False
 
     degrees: float | None = optional("Clockwise; negative is anticlockwise.", ge=-360, le=360)
 
@@ -74,6 +75,7 @@ class Downscale(Defect):
     group = "geometry"
     quantity = Quantity("side", "pixels", falls=True)
     by_severities = (600, 480, 400, 256, 128)
+    draws = False
 
     side: int | None = optional("The longer side, in pixels.", ge=1)
 
