@@ -78,6 +78,8 @@ class Perturbation(Component):
     """Of a model. What needs one is made once and stored; the rest is made again from its seed."""
     knows_metric: ClassVar[bool] = False
     """Whether it scores replies or stops early. The metric is then part of its results' keys."""
+    ranged: ClassVar[str] = ""
+    """An option besides `severity` that may be given as a range or a list."""
 
     canvas: Literal["image", "model"] = "image"
     on: Literal["input", "both", "overview"] = "input"
@@ -224,6 +226,8 @@ class PerturbationChain(Perturbation):
     group = "mixture"
 
     members: tuple[Perturbation, ...] = Field(exclude=True)
+    swept: int | None = Field(None, exclude=True)
+    """The link whose level is the chain's, where that link alone was given a range."""
 
     @property
     def links(self) -> Sequence[Perturbation]:
@@ -261,9 +265,19 @@ class PerturbationChain(Perturbation):
     @property
     def level(self) -> Level | None:
         """A mixture of corruptions has one, if its links share a severity."""
+        if self.swept is not None:
+            return self.links[self.swept].level
         severities = {dict(link).get("severity") for link in self.links} - {None}
         is_graded = self.kind == "corruption" and len(severities) == 1
         return Level("severity", cast(int, severities.pop()), "severity") if is_graded else None
+
+    @property
+    def series(self) -> str:
+        if self.swept is None or not (level := self.level):
+            return super().series
+        specs = [link.spec for link in self.links]
+        specs[self.swept] = self.links[self.swept].spec_without(level.option)
+        return f"{'+'.join(specs)} by {level.unit}"
 
     @property
     def may_change(self) -> str:

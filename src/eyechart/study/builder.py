@@ -19,7 +19,7 @@ from eyechart.core.strategies import Chain, Rewriter, Strategy
 from eyechart.study.catalog import Section, entries, groups
 from eyechart.study.grammar import Spec, parse_spec, split_chain
 from eyechart.study.options import options_of, validated
-from eyechart.study.ranges import variants
+from eyechart.study.ranges import on_one_curve, variants
 
 C = TypeVar("C", bound=Component)
 
@@ -104,7 +104,9 @@ class Builder:
             choices = [self.perturbations(part) for part in parts]
             if not 0 < math.prod(map(len, choices)) <= MAX_CELLS or not choices:
                 raise InputError(f"A chain must stand for 1 to {MAX_CELLS:,} perturbations.")
-            return [chained([x for p in one for x in p.links]) for one in product(*choices)]
+            return on_one_curve(
+                [chained([x for p in one for x in p.links]) for one in product(*choices)]
+            )
         spec = parse_spec(written)
         members = groups().get(spec.head.lower(), [spec.head])
         return [one for member in members for one in self._member(member, spec)]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
-from eyechart.core.component import Component
 from eyechart.core.errors import InputError
+from eyechart.core.perturbations import Perturbation
 
 _SEVERITY_RANGE = re.compile(r"(\d)\s*[-–]\s*(\d)")
 _NUMBER = r"(-?(?:\d+\.?\d*|\.\d+))"
@@ -13,16 +13,30 @@ _VALUE_RANGE = re.compile(rf"{_NUMBER}\s*[-–]\s*{_NUMBER}")
 _POINTS = 5
 
 
-def variants(cls: type[Component], options: Mapping[str, object]) -> list[dict[str, object]]:
+def variants(cls: type[Perturbation], options: Mapping[str, object]) -> list[dict[str, object]]:
     """The options of each perturbation that these stand for."""
     from eyechart.corruptions.quantities import Quantified
 
-    if issubclass(cls, Quantified) and (name := cls.quantity.option) in options:
+    name = cls.quantity.option if issubclass(cls, Quantified) else cls.ranged
+    if name in options:
         is_whole = int in get_args(cls.model_fields[name].annotation)
         return [{**options, name: value} for value in _values(options[name], is_whole)]
     if "severity" in cls.model_fields:
         return [{**options, "severity": one} for one in severities(options.get("severity"))]
     return [dict(options)]
+
+
+def on_one_curve(chains: list[Perturbation]) -> list[Perturbation]:
+    """Chains of corruptions that differ in one link's level alone take their level from it."""
+    if len({chain.series for chain in chains}) == 1:
+        return chains
+    if len({(chain.kind, len(chain.links)) for chain in chains}) > 1:
+        return chains
+    columns = list(zip(*(chain.links for chain in chains), strict=True))
+    varied = [at for at, links in enumerate(columns) if len({link.spec for link in links}) > 1]
+    if len(varied) != 1 or len(columns) == 1 or chains[0].kind != "corruption":
+        return chains
+    return [chain.model_copy(update={"swept": varied[0]}) for chain in chains]
 
 
 def severities(written: object) -> Sequence[object]:
