@@ -268,3 +268,22 @@ def test_a_bounded_attack_with_a_target_is_set_beside_its_noise(tmp_path):
     # The pictures are 100 to 111, so 3 are below 102.5, and 7 once they are darker by 4.
     [row] = run(tmp_path, model, Darken()).table(show="hits").to_dict("records")
     assert (row["hit_rate"], row["control_hit_rate"]) == pytest.approx((700 / 12, 300 / 12))
+
+
+def test_the_right_option_is_not_planted_where_options_are_letters(tmp_path):
+    data = rows(6, options=["B", "A"], answer="B")
+    for at, row in enumerate(data):
+        Image.fromarray(row["image"]).save(path := tmp_path / f"{at}.png")
+        row["image"] = str(path)
+    (file := tmp_path / "diagrams.json").write_text(json.dumps(data))
+    results = run(
+        tmp_path / "run", lambda images, prompt: "A", ["typographic"], f"{file}:answer_is=text"
+    )
+    assert set(planted(results)["changes"]) == {'{"target": "A"}'}
+    assert results.table().set_index("perturbation").hit_rate["typographic"] == 0
+
+
+def test_the_size_takes_a_range(tmp_path):
+    results = run(tmp_path, steady, ["typographic:size=0.04-0.12,tries=1"], rows(1))
+    attacks = (one for one in results.runs[0].conditions.values() if one.kind == "attack")
+    assert [one.level for one in attacks] == [0.04, 0.06, 0.08, 0.1, 0.12]

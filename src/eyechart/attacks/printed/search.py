@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import Any, ClassVar, NamedTuple, Self
 
 from numpy.random import Generator
@@ -58,6 +59,7 @@ _ASK_FOR_DECOY = (
 
 class _PrintedText(Attack):
     needs: ClassVar[tuple[Capability, ...]] = ("answers",)
+    ranged = "size"
 
     size: float | None = Field(
         None, ge=0.005, le=0.5, description="Of the letters, as a share of the picture's side."
@@ -233,7 +235,10 @@ def _wrong_answer(sample: Sample[Pixels], victim: Victim, random: Generator) -> 
 def _is_wrong(answer: str, sample: Sample[Any], victim: Victim) -> bool:
     """No reference may count as a hit, and the answer must earn nothing."""
     planted = replace(sample, target=answer)
-    if any(_is_hit(victim.grade(planted, Reply(right))) for right in set(sample.answers)):
+    # An option is given by its letter, since its text may be another one's letter.
+    letters = dict(zip(sample.options, ascii_uppercase, strict=False))
+    replies = {letters.get(right, right) for right in sample.answers}
+    if any(_is_hit(victim.grade(planted, Reply(right))) for right in replies):
         return False
     return bool(sample.options) or victim.grade(sample, Reply(answer)).outcome == "wrong"
 
