@@ -68,3 +68,27 @@ def test_findings_and_the_terminal_say_where_the_answer_may_be_gone(run, perturb
     if expected:
         assert expected in found[0]
         assert found[0] in " ".join(results.render().split())
+
+
+@pytest.mark.parametrize(
+    ("chain", "unit", "ticks"),
+    [
+        ("shadow:3+downscale:side=[200,400]", "pixels", ["400", "200"]),
+        ("downscale:3-4+shadow:3", "pixels", ["400", "256"]),
+        ("downscale:3-4+rotate:degrees=180", "severity", ["3", "4"]),
+    ],
+)
+def test_a_chain_with_one_range_is_one_curve(run, chain, unit, ticks):
+    [panel] = panels_of(run(chain, "shadow:3+downscale:5").runs)
+    [plot] = scores.curves(panel).plots
+    plot.draw(axes := Figure().add_subplot())
+    assert axes.get_xlabel() == unit
+    assert [t.get_text() for t in axes.get_xticklabels()] == ["clean", *ticks]
+    assert list(axes.lines[0].get_ydata()) == [100, 100, 0]
+
+
+def test_findings_and_the_terminal_say_which_sizes_were_never_tested(run):
+    results = run("downscale:side=[1280,700,699]")
+    [found] = (finding.text for finding in caution_findings(*panels_of(results.runs)))
+    assert "2 under downscale:side=1280, 2 under downscale:side=700. " in found
+    assert found in " ".join(results.render().split())

@@ -17,6 +17,7 @@ from eyechart.report.analyses.cautions import (
     changed_answers,
     commonest_cause,
     unread_boxes,
+    unshrunk,
 )
 from eyechart.report.analyses.fields import FAULTS, FIELD, has_fields
 from eyechart.report.cells import DIRECT, Panel
@@ -99,7 +100,8 @@ def summary_text(runs: Sequence[RunData], by: str | None = None) -> str:
         lines += _errors(panel)
         for unread in unread_boxes(panel):
             lines += [*_wrapped(f"{unread}, for {panel.title}; the whole image stood in."), ""]
-    for text in filter(None, dict.fromkeys(map(changed_answers, panels))):
+    cautions = (caution(panel) for caution in (changed_answers, unshrunk) for panel in panels)
+    for text in filter(None, dict.fromkeys(cautions)):
         lines += [*_wrapped(text), ""]
     for notice in unfinished(runs):
         lines += [*_wrapped(notice), ""]

@@ -51,6 +51,23 @@ def changed_answers(panel: Panel) -> str:
     return " ".join(sentences)
 
 
+def unshrunk(panel: Panel) -> str:
+    """Where pictures were no larger than a limit on their side, their scores do not test it."""
+    sides = panel.data.samples[["width", "height"]].max(axis=1)
+    conditions = (cell.condition for cell in panel if cell.condition.keyword == "downscale")
+    kept = {
+        one.spec: int((sides <= one.level).sum()) for one in conditions if one.canvas == "image"
+    }
+    named = [f"{count} under {spec}" for spec, count in kept.items() if count]
+    if not named:
+        return ""
+    more = f", and some under {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+    return (
+        f"Of the {len(sides)} pictures, these were small enough already and kept their size: "
+        f"{', '.join(named[:_MOST_NAMED])}{more}. Their scores do not show what shrinking costs."
+    )
+
+
 def _named(cells: Sequence[Cell]) -> str:
     """By series, unless only some of its levels are meant."""
     meant = {cell.condition.spec: cell.condition.series for cell in cells}

@@ -9,6 +9,7 @@ from eyechart.report.analyses.cautions import (
     changed_answers,
     commonest_cause,
     unread_boxes,
+    unshrunk,
 )
 from eyechart.report.cells import DIRECT, Panel, TableRow, note_of
 from eyechart.report.findings.finding import Finding
@@ -74,6 +75,8 @@ def caution_findings(panel: Panel) -> Iterator[Finding]:
     if text := changed_answers(panel):
         headline = "Part of a drop may not be the model's fault"
         yield Finding("Right answers", headline, text, "warning")
+    if text := unshrunk(panel):
+        yield Finding("Sizes", "Some pictures were not shrunk", text, "warning")
     audits = list(audit_rows(panel))
     if warned := [row for row in audits if row["audit"] != PASSED]:
         headline = f"The audit has a warning for {len(warned)} of {len(audits)} attack cells"
