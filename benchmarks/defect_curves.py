@@ -2,7 +2,7 @@
 
     python benchmarks/defect_curves.py [--out FOLDER]
 
-Takes about 1,500 answers. With --out, a second call resumes.
+Takes about 1,300 answers. With --out, a second call resumes.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import eyechart
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pictures", type=int, default=12, help="of each kind")
+    parser.add_argument("--pictures", type=int, default=10, help="of each kind")
     parser.add_argument("--out", type=Path, help="a folder in which to keep the runs")
     arguments = parser.parse_args()
     run = partial(
