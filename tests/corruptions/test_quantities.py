@@ -7,6 +7,9 @@ from pydantic import ValidationError
 from scipy import ndimage
 from support.scenes import TRANSFORMS, gaps, scene
 
+import eyechart
+from eyechart.study.builder import Builder
+
 IN_PIXELS = [
     ("gaussian_blur", {"sigma": 2}),
     ("defocus_blur", {"radius": 2}),
@@ -103,3 +106,17 @@ def test_a_jpeg_quality_is_that_of_a_file(tmp_path):
 def test_exactly_one_strength_is_given(options):
     with pytest.raises(ValidationError, match="sigma"):
         TRANSFORMS["gaussian_blur"](**options)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *("gaussian_blur:sigma=0-2", "defocus_blur:radius=0-8", "motion_blur:length=0-12"),
+        *("glass_blur:radius=0-4", "zoom_blur:zoom=1-1.4", "gaussian_noise:sigma=0-20"),
+        *("speckle_noise:sigma=0-0.4", "impulse_noise:share=0-0.1"),
+    ],
+)
+def test_a_range_can_start_at_no_damage(spec):
+    pixels = scene(60, 80)
+    made = [eyechart.corrupt(pixels, one.spec) for one in Builder().perturbations(spec)]
+    assert [np.array_equal(one, pixels) for one in made] == [True, False, False, False, False]

@@ -27,9 +27,9 @@ class DefocusBlur(Quantified):
 
     keyword = "defocus_blur"
     group = "blur"
-    quantity = Quantity("radius", "pixels")
+    quantity = Quantity("radius", "pixels", harmless=0)
 
-    radius: float | None = optional("Of the disk that a point becomes, in pixels.", gt=0, le=1000)
+    radius: float | None = optional("Of the disk that a point becomes, in pixels.", ge=0, le=1000)
 
     def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         if self.radius:
@@ -66,9 +66,9 @@ class GaussianBlur(Quantified):
 
     keyword = "gaussian_blur"
     group = "blur"
-    quantity = Quantity("sigma", "pixels")
+    quantity = Quantity("sigma", "pixels", harmless=0)
 
-    sigma: float | None = optional("The deviation, in pixels.", gt=0, le=1000)
+    sigma: float | None = optional("The deviation, in pixels.", ge=0, le=1000)
 
     def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         if self.sigma:
@@ -84,9 +84,9 @@ class MotionBlur(Quantified, RandomCorruption):
 
     keyword = "motion_blur"
     group = "blur"
-    quantity = Quantity("length", "pixels")
+    quantity = Quantity("length", "pixels", harmless=0)
 
-    length: float | None = optional("Of the streak that a point becomes, in pixels.", gt=0, le=1000)
+    length: float | None = optional("Of the streak that a point becomes, in pixels.", ge=0, le=1000)
 
     def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         angle = random.uniform(-45, 45)
@@ -101,9 +101,9 @@ class ZoomBlur(Quantified):
 
     keyword = "zoom_blur"
     group = "blur"
-    quantity = Quantity("zoom", "times")
+    quantity = Quantity("zoom", "times", harmless=1)
 
-    zoom: float | None = optional("The last enlargement, like 1.05.", gt=1, le=4)
+    zoom: float | None = optional("The last enlargement, like 1.05.", ge=1, le=4)
 
     def corrupt(self, pixels: Pixels, seed: int, scale: float) -> Pixels:
         factors = self._factors()
@@ -147,9 +147,9 @@ class GlassBlur(Quantified, RandomCorruption):
 
     keyword = "glass_blur"
     group = "blur"
-    quantity = Quantity("radius", "pixels")
+    quantity = Quantity("radius", "pixels", harmless=0)
 
-    radius: int | None = optional("How far a colour moves in each pass, in pixels.", ge=1, le=1000)
+    radius: int | None = optional("How far a colour moves in each pass, in pixels.", ge=0, le=1000)
 
     def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         if self.radius:  # Severities 1, 4 and 5 have reaches of 1, 3 and 4.

@@ -22,9 +22,9 @@ class GaussianNoise(Quantified, RandomCorruption):
 
     keyword = "gaussian_noise"
     group = "noise"
-    quantity = Quantity("sigma", "levels of 255")
+    quantity = Quantity("sigma", "levels of 255", harmless=0)
 
-    sigma: float | None = optional("The deviation, in levels of 255.", gt=0, le=255)
+    sigma: float | None = optional("The deviation, in levels of 255.", ge=0, le=255)
 
     def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         deviation = self.sigma or 255 * self.by_severity(0.08, 0.12, 0.18, 0.26, 0.38)
@@ -37,9 +37,9 @@ class SpeckleNoise(Quantified, RandomCorruption):
 
     keyword = "speckle_noise"
     group = "noise"
-    quantity = Quantity("sigma", "share of each value")
+    quantity = Quantity("sigma", "share of each value", harmless=0)
 
-    sigma: float | None = optional("The deviation, as a share of each value.", gt=0, le=2)
+    sigma: float | None = optional("The deviation, as a share of each value.", ge=0, le=2)
 
     def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         deviation = self.sigma or self.by_severity(0.15, 0.2, 0.35, 0.45, 0.6)
@@ -52,9 +52,9 @@ class ImpulseNoise(Quantified, RandomCorruption):
 
     keyword = "impulse_noise"
     group = "noise"
-    quantity = Quantity("share", "share of the values")
+    quantity = Quantity("share", "share of the values", harmless=0)
 
-    share: float | None = optional("The share of the values that are lost.", gt=0, le=1)
+    share: float | None = optional("The share of the values that are lost.", ge=0, le=1)
 
     def draw(self, pixels: Pixels, random: Generator, scale: float) -> Pixels:
         share = self.share or self.by_severity(0.03, 0.06, 0.09, 0.17, 0.27)

@@ -10,8 +10,8 @@ from pydantic import (
     model_validator,
 )
 
-from eyechart.core.perturbations import Level, Severity
-from eyechart.corruptions.base import Corruption
+from eyechart.core.perturbations import Context, Level, Severity
+from eyechart.corruptions.base import Corruption, Photo
 
 
 class Quantity(NamedTuple):
@@ -19,6 +19,8 @@ class Quantity(NamedTuple):
     unit: str
     falls: bool = False
     """Whether a lower value does more damage."""
+    harmless: float | None = None
+    """The value that leaves the picture as it is, so that a range can start there."""
 
 
 def optional(description: str, **bounds: Any) -> Any:
@@ -43,13 +45,17 @@ class Quantified(Corruption):
 
     @property
     def level(self) -> Level | None:
-        option, unit, falls = self.quantity
+        option, unit, falls, _ = self.quantity
         return super().level if self.given is None else Level(option, self.given, unit, falls)
 
     @property
     def series(self) -> str:
         """Values and severities cannot share a curve: a severity's lengths follow the picture."""
         return super().series + ("" if self.given is None else f" by {self.quantity.option}")
+
+    def change(self, photo: Photo, context: Context) -> Photo:
+        is_harmless = self.given is not None and self.given == self.quantity.harmless
+        return photo if is_harmless else super().change(photo, context)
 
     @field_validator("severity", mode="wrap")
     @classmethod

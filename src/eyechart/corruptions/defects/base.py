@@ -28,7 +28,7 @@ class Defect(Quantified):
 
     @property
     def level(self) -> Level:
-        option, unit, falls = self.quantity
+        option, unit, falls, _ = self.quantity
         return Level("severity" if self.given is None else option, self.amount, unit, falls)
 
     @property
