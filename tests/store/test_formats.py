@@ -1,7 +1,7 @@
-"""A run of format version 1, which every later version must open whole.
+"""A run of each store format, which every later version must open whole.
 
-The fixtures are never rewritten. `expected.jsonl` is what its own version exported from the
-first. The second holds `support.stored_study`.
+The fixtures are never rewritten. `expected.jsonl` is what a fixture's own version exported from
+it. `format_1_resumable` holds `support.stored_study`.
 """
 
 import json
@@ -28,15 +28,17 @@ def stored(tmp_path):
     return shutil.copytree(FIXTURE, tmp_path / "run")
 
 
-def test_every_record_comes_back_as_it_was_exported(stored):
-    expected = [json.loads(line) for line in (FIXTURE / "expected.jsonl").read_text().splitlines()]
+@pytest.mark.parametrize("name", ["format_1", "format_2"])
+def test_every_record_comes_back_as_it_was_exported(name, tmp_path):
+    stored = shutil.copytree(FIXTURE.with_name(name), tmp_path / "run")
+    expected = [json.loads(line) for line in (stored / "expected.jsonl").read_text().splitlines()]
     records = json.loads(
         eyechart.load(stored).records().to_json(orient="records", double_precision=15)
     )
     assert len(records) == len(expected) > 0
     for record, old in zip(records, expected, strict=True):
-        for name, value in old.items():
-            assert record[name] == (pytest.approx(value) if isinstance(value, float) else value)
+        for key, value in old.items():
+            assert record[key] == (pytest.approx(value) if isinstance(value, float) else value)
 
 
 def test_its_tables_are_the_means_of_its_records(stored):
