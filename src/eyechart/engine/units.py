@@ -206,11 +206,11 @@ class ImageUnit(Unit):
 
         return replace(self, jobs=[*map(inside, self.jobs)])
 
-    def _clean(self, model: Any) -> list[Sample[Pixels]]:
+    def _clean(self, model: Any, jobs: Iterable[Job]) -> list[Sample[Pixels]]:
         """Each job's sample, on the perturbation's canvas."""
         first = self.jobs[0].drawn
         images = decoded(first.sample.images, first.image_keys, self.max_pixels)
-        samples = [job.drawn.sample.with_images(images) for job in self.jobs]
+        samples = [job.drawn.sample.with_images(images) for job in jobs]
         if self.perturbation.canvas == "model":
             images = [model.canvas(image) for image in images]
             return [replace(sample.with_images(images), boxes=()) for sample in samples]
@@ -250,7 +250,7 @@ class CraftUnit(ImageUnit):
     """Makes the images of a perturbation that needs a model."""
 
     def start(self, stage: Stage, model: Any) -> Iterable[Steps[Result]]:
-        return map(partial(self._craft, stage, model), self.jobs, self._clean(model))
+        return map(partial(self._craft, stage, model), self.jobs, self._clean(model, self.jobs))
 
     def _craft(self, stage: Stage, model: Any, job: Job, clean: Sample[Pixels]) -> Steps[Result]:
         record, files = Record(), dict[str, bytes]()
@@ -272,7 +272,8 @@ class AnswerUnit(ImageUnit):
     """Its jobs are all shown the same pixels."""
 
     def start(self, stage: Stage, model: Any) -> Iterator[Steps[Result]]:
-        job, cleans = self.jobs[0], self._clean(model)
+        by_sample = {job.drawn.key: job for job in self.jobs}  # Strategies share their sample.
+        job, cleans = self.jobs[0], self._clean(model, by_sample.values())
         record, files = replace(job.crafted or Record()), dict[str, bytes]()
         samples = self._perturbed(cleans, self._context(stage, model, job, record))
         clean, shown = cleans[0], samples[0]
@@ -290,10 +291,14 @@ class AnswerUnit(ImageUnit):
         others = map(Picture, clean.images) if encoder else [None] * len(shown.images)
         pairs = zip(shown.images, others, strict=True)
         pictures = [Picture(pixels, None, encoder, other) for pixels, other in pairs]
-        for job, clean, sample in zip(self.jobs, cleans, samples, strict=True):
-            own = replace(record, changes=sample.changes_from(job.drawn.sample))
-            result = Result(job.key, own, dict(files))
-            yield self._answer(stage, model, job, clean, sample.with_images(pictures), result)
+        asked = {
+            key: (clean, sample.with_images(pictures), sample.changes_from(job.drawn.sample))
+            for (key, job), clean, sample in zip(by_sample.items(), cleans, samples, strict=True)
+        }
+        for job in self.jobs:
+            clean, pictured, record.changes = asked[job.drawn.key]
+            result = Result(job.key, replace(record), dict(files))
+            yield self._answer(stage, model, job, clean, pictured, result)
 
     def _perturbed(self, samples: list[Sample[Pixels]], context: Context) -> list[Sample[Pixels]]:
         job, (_, links) = self.jobs[0], self.perturbation.split()

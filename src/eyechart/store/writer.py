@@ -61,6 +61,8 @@ class Store:
         path = self.folder / name
         partial = self.folder / "images" / ".eyechart.partial"
         try:
+            if path.is_file() and path.read_bytes() == content:  # Questions share their images.
+                return
             path.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
                 file.write(content)
