@@ -70,7 +70,7 @@ if __name__ == "__main__":
     measure(100, through_api)
     columns = {
         f"{records:,}, {name}": measure(records, call)
-        for records in map(int, sys.argv[1:] or [200, 100_000])
+        for records in map(int, sys.argv[1:] or [400, 100_000])
         for name, call in [("CLI", through_cli), ("API", through_api)]
     }
     print(pd.DataFrame(columns).round(2).to_string())
