@@ -55,7 +55,8 @@ def test_both_turns_and_a_changed_prompt_are_computed_afresh(rows, tmp_path):
         model.asked.clear()
         run(model=model, data=rows[:1], strategy=strategy, out=tmp_path)
         asked.append([len(images) for images, _ in model.asked])
-    assert asked == [[1, 2], [], [1, 2], [1, 2]]
+    # Each run after the first also asks every stored question again, as a check.
+    assert asked == [[1, 2], [1, 2], [1, 2] * 2, [1, 2] * 3]
 
 
 @pytest.mark.parametrize("on", ["input", "both", "overview"])

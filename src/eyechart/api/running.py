@@ -30,8 +30,8 @@ from eyechart.store.merging import merge_stores
 from eyechart.store.schema import database_of
 from eyechart.store.writer import Store, check_writable, rehearsing, writing
 from eyechart.study.builder import Builder
+from eyechart.study.catalog import plugin_flags
 from eyechart.study.history import history_entry
-from eyechart.study.plugins import plugin_flags
 from eyechart.study.settings import Settings
 from eyechart.study.study import Study, resolve_study
 

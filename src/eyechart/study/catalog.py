@@ -23,7 +23,8 @@ _PACKAGES: dict[Section, tuple[str, ...]] = {
     "metric": ("metrics",),
 }
 _registered: dict[Section, dict[str, type[Component]]] = {section: {} for section in _PACKAGES}
-_is_loading = ContextVar("loading plug-ins", default=False)
+_loading: ContextVar[str | None] = ContextVar("plug-in file", default=None)
+_files: dict[type[Component], str | None] = {}
 
 
 @cache
@@ -44,21 +45,24 @@ def add(section: Section, cls: type[Component]) -> None:
     reserved = {"perturbation": groups(), "strategy": ["direct"]}.get(section, [])
     if cls.keyword in builtin(section) or cls.keyword in reserved:
         raise InputError(f"'{cls.keyword}' is a built-in {section}. Choose another name.")
-    _registered[section][cls.keyword] = cls
+    _registered[section][cls.keyword], _files[cls] = cls, _loading.get()
+    cls.is_named = _loading.get() is not None
 
 
 @contextmanager
-def loading_plugins() -> Iterator[None]:
+def loading_plugins(file: str = "") -> Iterator[None]:
     """What is registered meanwhile is there for commands too."""
-    token = _is_loading.set(True)
+    token = _loading.set(file)
     try:
         yield
     finally:
-        _is_loading.reset(token)
+        _loading.reset(token)
 
 
-def is_loading_plugins() -> bool:
-    return _is_loading.get()
+def plugin_flags() -> list[str]:
+    """What a command needs, to have the names that are registered now."""
+    files = (_files[cls] for section in _registered.values() for cls in section.values())
+    return [word for file in dict.fromkeys(files) if file for word in ("--plugin", file)]
 
 
 def entries(section: Section) -> dict[str, type[Component]]:

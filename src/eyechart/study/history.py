@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eyechart.core.component import Component
-from eyechart.study.plugins import plugin_flags
+from eyechart.study.catalog import plugin_flags
 from eyechart.study.study import Study
 
 _LIBRARIES = (

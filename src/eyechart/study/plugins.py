@@ -28,7 +28,6 @@ PluginKind: TypeAlias = Literal["strategy", "corruption", "attack", "metric", "m
 
 _FOR_ATTACKS = {"source", "encoder", "against"}
 """Options that no plain function takes from us."""
-_files: dict[str, None] = {}
 
 
 class _Plugged(Component):
@@ -156,7 +155,6 @@ def add_plugin(kind: PluginKind, name: str, plugin: Callable[..., Any]) -> None:
         cls = _wrapped(wrapper, name, plugin)
     cls.keyword = name
     cls.plugin = plugin
-    cls.is_named = catalog.is_loading_plugins()
     catalog.add(section, cls)
 
 
@@ -206,12 +204,7 @@ def load_plugin_file(path: Path) -> None:
         raise InputError(f"There is no plug-in file {path}.")
     sys.path.append(str(path.resolve().parent))  # For the modules beside it.
     try:
-        with catalog.loading_plugins():
+        with catalog.loading_plugins(str(path)):
             runpy.run_path(str(path), run_name=f"eyechart_plugin_{path.stem}")
     except FAILURES as error:
         raise InputError(f"The plug-in {path} failed to load: {explain(error)}") from error
-    _files[str(path)] = None
-
-
-def plugin_flags() -> list[str]:
-    return [word for file in _files for word in ("--plugin", file)]
